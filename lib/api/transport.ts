@@ -1,0 +1,103 @@
+import type { VigilError } from './errors.js'
+import type { Limits } from './limits.js'
+import type { AnyObject, WatchFrame } from './objects.js'
+import type { Query } from './paths.js'
+
+export interface TransportRequest {
+  /** Defaults to GET. */
+  method?: string
+  path: string
+  query?: Query
+  headers?: Record<string, string | string[]>
+  /** Text and bytes go as they are; anything else goes as JSON. */
+  body?: unknown
+  signal?: AbortSignal
+}
+
+/** What is known of the connection under a response. */
+export interface Link {
+  /** How long this connection could be dead before the body fails. */
+  readonly staleBoundMs: number
+  /** The time since any byte arrived on it, PING answers included. */
+  readonly silentMs?: number
+  /** Calls back once when GOAWAY has ended the PING guard, at once if it already has. The body goes on. */
+  onDraining?(listener: () => void): void
+}
+
+/** The least that a transport must answer with. */
+export interface RawResponse {
+  readonly status: number
+  /** Names are in lower case. */
+  readonly headers: Readonly<Record<string, string | undefined>>
+  /** Read once. A chunk is never written to again. Leaving the loop cancels the request. */
+  readonly body: AsyncIterable<Uint8Array>
+  readonly link?: Link
+}
+
+export interface TransportResponse extends RawResponse {
+  text(): Promise<string>
+  /** The parsed body, or on a failure the server's Status as a `VigilError`. */
+  json<T = AnyObject>(): Promise<T>
+  /** Frees the stream without reading it. */
+  discard(): Promise<void>
+}
+
+export interface WatchFramesRequest extends Pick<TransportRequest, 'path' | 'query' | 'headers' | 'signal'> {
+  /** Fails with `VIGIL_IDLE` when no byte comes for this long while the reader waits. */
+  idleTimeoutMs?: number
+}
+
+/** What ties a checkpoint to a cluster: fingerprints of its addresses and of its certificate authorities. */
+export interface ClusterIdentity {
+  servers: string[]
+  authorities: string[]
+}
+
+/** @internal What only the runtime can do for the portable code. */
+export interface Host {
+  warn(error: VigilError): void
+  transitions: { readonly hasSubscribers: boolean; publish(message: unknown): void }
+}
+
+/** What a watch needs of the network. Only `request` is required. */
+export interface Transport {
+  /** Resolves for every HTTP status. Aborting the signal fails the request or its body. */
+  request(request: TransportRequest): Promise<RawResponse>
+  readonly limits?: Readonly<Limits>
+  identify?(): Promise<ClusterIdentity>
+  /** Calls back when credentials that were refused have been replaced, and returns a function that unsubscribes. */
+  onCredentialsChange?(listener: () => void): () => void
+  close?(): Promise<void>
+  /** @internal */
+  readonly host?: Host
+}
+
+export interface TransportStatus {
+  /** Connections opened or tried so far. */
+  readonly dials: number
+  /** Requests under way. */
+  readonly streams: number
+  readonly sessions: readonly {
+    readonly server: string
+    readonly protocol: 'h2' | 'http/1.1'
+    readonly streams: number
+    readonly draining: boolean
+    /** The last PING's round trip. */
+    readonly pingMs: number | null
+  }[]
+}
+
+/** A transport with everything that `client.transport` offers. */
+export interface ClientTransport extends Transport {
+  request(request: TransportRequest): Promise<TransportResponse>
+  /** One watch attempt as decoded frames, with no retry and no policy. */
+  watchFrames<T = AnyObject>(request: WatchFramesRequest): AsyncIterableIterator<WatchFrame<T>>
+  readonly status: TransportStatus
+  close(): Promise<void>
+}
+
+export const defaultIdleTimeoutMs = 90_000
+
+/** Where PING cannot vouch for a connection, a watch is cut this short, so that its end proves life. */
+export const unguardedWatchMs = 30_000
+export const unguardedBoundMs = 35_000
