@@ -1,0 +1,72 @@
+import { existsSync, readFileSync } from 'node:fs'
+import { basename, join } from 'node:path'
+import { build, transform } from 'esbuild'
+import { command, entries, root } from './entries.js'
+
+const target = 'node20'
+
+/** stream-chain's own version of this module needs `process` and node:string_decoder, which the core may not use. */
+const portableStreamJson = {
+  name: 'portable-stream-json',
+  setup({ onResolve }) {
+    onResolve({ filter: /\/fixUtf8Stream\.js$/ }, () => ({ path: join(root, 'lib/wire/fix-utf8-stream.ts') }))
+  },
+}
+
+/** The ESM build as a map of paths in dist/ to text, and the names of the packages bundled into it. */
+export async function bundleEsm() {
+  const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: root,
+    entryPoints: [...entries, command]
+      .map(({ name, module }) => ({ in: `lib/${module}.ts`, out: name }))
+      .filter(entry => existsSync(join(root, entry.in))),
+    outdir: 'dist/esm',
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target,
+    external: Object.keys(dependencies),
+    plugins: [portableStreamJson],
+    sourcemap: true,
+    metafile: true,
+    write: false,
+  })
+  const packages = Object.keys(metafile.inputs).flatMap(path => /node_modules\/([^/]+)/.exec(path)?.[1] ?? [])
+  return {
+    files: new Map(outputFiles.map(({ path, text }) => [`esm/${basename(path)}`, text])),
+    bundledPackages: [...new Set(packages)].sort(),
+  }
+}
+
+/** Converts chunk by chunk, since esbuild splits only ESM, and the entries must share one copy of each class. */
+export async function convertToCjs(esmFiles) {
+  const files = new Map([['cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n']])
+  for (const [path, text] of esmFiles) {
+    const name = basename(path)
+    if (!name.endsWith('.js') || name === `${command.name}.js`) continue
+    const inlineMap = `data:application/json;base64,${Buffer.from(esmFiles.get(`${path}.map`)).toString('base64')}`
+    const { code, map } = await transform(text.replace(/(?<=sourceMappingURL=).*\n$/, inlineMap), {
+      // The extension makes a default import mean `module.exports`, as it does in Node.
+      sourcefile: `${name}.mjs`,
+      format: 'cjs',
+      platform: 'node',
+      target,
+      // Jest refuses import() by default. It becomes a require() that is just as lazy.
+      supported: { 'dynamic-import': false },
+      banner: '"use strict";',
+      sourcemap: true,
+    })
+    files.set(`cjs/${name}`, `${code}//# sourceMappingURL=${name}.map\n`)
+    files.set(`cjs/${name}.map`, map)
+  }
+  return files
+}
+
+export function licenceNotices(packages) {
+  const notices = packages.map(
+    name => `${name}\n\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}`,
+  )
+  return ['The files in this folder include code from the packages below.\n', ...notices].join('\n---\n\n')
+}
