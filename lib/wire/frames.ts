@@ -1,0 +1,113 @@
+import type { Limits } from '../api/limits.js'
+import { isRecord, type WatchFrame } from '../api/objects.js'
+import { decodeAnyLayout, type GrammarCheck, grammarCheck } from './any-layout.js'
+import { HeldBytes, joinBriefly, textOf, viewOf } from './bytes.js'
+import { type DecodeOptions, dropManagedFields, textWithout } from './managed-fields.js'
+import { badResponse, checkLimits, parseJson } from './refusals.js'
+import { isSpace, newline, openBrace, Scanner } from './scan.js'
+
+const what = 'A watch frame'
+const frameTypes: readonly unknown[] = ['MODIFIED', 'ADDED', 'DELETED', 'BOOKMARK', 'ERROR']
+const managedFieldsPath = ['object', 'metadata', 'managedFields']
+
+/** Turns the body of one watch response into frames. It is of no further use once it has thrown. */
+export class FrameDecoder {
+  readonly #limits: Readonly<Limits>
+  readonly #omitManagedFields: boolean
+  /** JSON this short can break neither limit, so it needs no scan. */
+  readonly #safeBytes: number
+  readonly #scanner: Scanner
+  readonly #held = new HeldBytes()
+  /** True until the stream shows a layout other than one frame a line. */
+  #lineByLine = true
+  #owesNewline = false
+  #checkGrammar: GrammarCheck | undefined
+
+  constructor(limits: Readonly<Limits>, { omitManagedFields = false }: DecodeOptions = {}) {
+    this.#limits = limits
+    this.#omitManagedFields = omitManagedFields
+    this.#safeBytes = Math.min(limits.maxFrameBytes, 2 * limits.maxDepth)
+    this.#scanner = new Scanner(limits.maxDepth)
+  }
+
+  /** True in mid-frame. */
+  get pending(): boolean {
+    return this.#held.size > 0
+  }
+
+  /** Appends every frame that this chunk completes. A bad frame throws, and those before it stay in `frames`. */
+  push(chunk: Uint8Array, frames: WatchFrame[]): void {
+    let at = 0
+    while (at < chunk.length) {
+      if (!this.pending) {
+        const byte = chunk[at]
+        if (isSpace(byte)) {
+          if (byte === newline) this.#owesNewline = false
+          at++
+          continue
+        }
+        if (byte !== openBrace) throw badResponse(`${what} is not a JSON object`)
+        if (this.#owesNewline) this.#lineByLine = false
+      }
+      const lineEnd = this.#lineByLine ? chunk.indexOf(newline, at) : -1
+      if (lineEnd >= 0 && this.#takeShortLine(chunk, at, lineEnd, frames)) at = lineEnd + 1
+      else at = this.#scan(chunk, at, lineEnd, frames)
+    }
+  }
+
+  /** The fast path: a line that parses is a frame. */
+  #takeShortLine(chunk: Uint8Array, start: number, end: number, frames: WatchFrame[]): boolean {
+    const held = this.#held
+    const size = held.size + end - start
+    if (size > this.#safeBytes) return false
+    const text = this.pending
+      ? this.#textOf(joinBriefly([...held.pieces, viewOf(chunk, start, end)]), 0, size)
+      : this.#textOf(chunk, start, end)
+    let value: unknown
+    try {
+      value = JSON.parse(text)
+    } catch {
+      return (this.#lineByLine = false)
+    }
+    if (this.pending) {
+      held.take()
+      this.#scanner.reset()
+    }
+    frames.push(this.#frameOf(value))
+    return true
+  }
+
+  /** Reads to the end of the frame or of the chunk, and returns that offset. */
+  #scan(chunk: Uint8Array, start: number, lineEnd: number, frames: WatchFrame[]): number {
+    const held = this.#held
+    const scanned = this.#scanner.scan(chunk, start, chunk.length)
+    const end = scanned < 0 ? chunk.length : scanned
+    if (lineEnd >= 0 && lineEnd < end) this.#lineByLine = false
+    checkLimits(what, held.size + end - start, scanned, this.#limits)
+    held.add(chunk, start, end)
+    if (scanned >= 0) {
+      const bytes = joinBriefly(held.take())
+      const text = this.#textOf(bytes, 0, bytes.length)
+      this.#checkGrammar = undefined
+      this.#owesNewline = true
+      frames.push(this.#frameOf(this.#lineByLine ? parseJson(what, text) : decodeAnyLayout(text)))
+    } else if (this.#checkGrammar) {
+      this.#checkGrammar(viewOf(chunk, start, end))
+    } else if (!this.#lineByLine) {
+      held.pieces.forEach((this.#checkGrammar = grammarCheck()))
+    }
+    return end
+  }
+
+  #textOf(bytes: Uint8Array, start: number, end: number): string {
+    return this.#omitManagedFields ? textWithout(managedFieldsPath, bytes, start, end) : textOf(bytes, start, end)
+  }
+
+  #frameOf(value: unknown): WatchFrame {
+    const { type, object } = value as Record<string, unknown>
+    if (!frameTypes.includes(type)) throw badResponse(`${what} has no type, or an unknown one`)
+    if (!isRecord(object)) throw badResponse(`${what} holds no object`)
+    if (this.#omitManagedFields) dropManagedFields(object)
+    return value as WatchFrame
+  }
+}
