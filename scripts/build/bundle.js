@@ -5,11 +5,13 @@ import { command, entries, root } from './entries.js'
 
 const target = 'node20'
 
-/** stream-chain's own version of this module needs `process` and node:string_decoder, which the core may not use. */
+/** stream-chain's own modules need `process` and node:string_decoder, which the core may not use. */
 const portableStreamJson = {
   name: 'portable-stream-json',
   setup({ onResolve }) {
-    onResolve({ filter: /\/fixUtf8Stream\.js$/ }, () => ({ path: join(root, 'lib/wire/fix-utf8-stream.ts') }))
+    onResolve({ filter: /^stream-chain\/(core|utils\/fixUtf8Stream\.js)$/ }, () => ({
+      path: join(root, 'lib/wire/stream-chain.ts'),
+    }))
   },
 }
 
