@@ -1,0 +1,67 @@
+import { once } from 'node:events'
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { createSecureServer, type Http2ServerRequest, type ServerHttp2Session } from 'node:http2'
+import { createServer } from 'node:https'
+import type { AddressInfo, Server, Socket } from 'node:net'
+import { createAuthority, issueCertificate } from './certificates.js'
+import { Exchange } from './exchange.js'
+import type { TestServerOptions } from './types.js'
+
+/** The TLS and HTTP end of the server. */
+export interface Listener {
+  readonly port: number
+  readonly ca: string
+  /** On every connection. HTTP/1.1 has no such frame. */
+  goAway(): void
+  dropConnections(): void
+  close(): Promise<void>
+}
+
+/** The handler's second argument sends GOAWAY on that request's connection. */
+export async function listen(
+  options: TestServerOptions,
+  handle: (exchange: Exchange, goAway: () => void) => void,
+): Promise<Listener> {
+  const authority = createAuthority({ commonName: 'kubevigil test authority' })
+  const identity = issueCertificate(authority, { commonName: 'kube-apiserver', hosts: ['127.0.0.1', 'localhost'] })
+  const settings = { maxConcurrentStreams: options.maxStreams ?? 100 }
+  const server: Server = options.http1Only
+    ? createServer(identity)
+    : // Node's default of 10 MB would refuse new streams while one large list is unread.
+      createSecureServer({ ...identity, settings, allowHTTP1: true, maxSessionMemory: 4096 })
+  const sockets = track<Socket>(server, 'connection')
+  const sessions = track<ServerHttp2Session>(server, 'session')
+  server.on('request', (incoming: IncomingMessage, response: ServerResponse) => {
+    const session = (incoming as Partial<Pick<Http2ServerRequest, 'stream'>>).stream?.session
+    response.on('error', () => {})
+    handle(new Exchange(incoming, response), () => session?.close())
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+
+  function dropConnections(): void {
+    for (const socket of sockets) socket.destroy()
+  }
+
+  return {
+    port: (server.address() as AddressInfo).port,
+    ca: authority.cert,
+    goAway() {
+      for (const session of sessions) session.close()
+    },
+    dropConnections,
+    close() {
+      dropConnections()
+      for (const session of sessions) session.destroy()
+      return new Promise(resolve => server.close(() => resolve()))
+    },
+  }
+}
+
+function track<T extends Socket | ServerHttp2Session>(server: Server, event: string): Set<T> {
+  const open = new Set<T>()
+  server.on(event, (each: T) => {
+    open.add(each)
+    each.once('close', () => open.delete(each))
+  })
+  return open
+}
