@@ -74,11 +74,13 @@ export class WatchStream {
   }
 
   write(data: string | Uint8Array): void {
-    if (!this.#silent) this.exchange.response.write(data)
+    // On Node 20, an empty write that ends a batch has turned the writes before it into garbage.
+    if (!this.#silent && data.length > 0) this.exchange.response.write(data)
   }
 
   end(lastWords = ''): void {
-    if (!this.#silent) this.exchange.response.end(lastWords)
+    this.write(lastWords)
+    if (!this.#silent) this.exchange.response.end()
     this.stall()
   }
 
