@@ -3,7 +3,7 @@ import type { Credential, CredentialSource } from '../api/connection.js'
 import { closedError, messageOf, VigilError } from '../api/errors.js'
 import { isRecord } from '../api/objects.js'
 import { cleanToken } from './headers.js'
-import { keyPair } from './pem.js'
+import { keyPair } from '../config/pem.js'
 
 const callerDeadlineMs = 60_000
 const firstPauseMs = 1000

@@ -1,5 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs'
 import { VigilError } from '../api/errors.js'
+import { printable } from '../api/status.js'
 
 export const maxCredentialBytes = 1024 * 1024
 
@@ -41,7 +42,11 @@ export function readCredentialFile(path: string): string {
   }
 }
 
-/** A path for a message, unless it looks like the secret itself, pasted where its file's name belongs. */
+/** Whether a "path" is really PEM, a token or a whole kubeconfig, plain or in base64, pasted in the wrong place. */
+export function looksLikeData(path: string): boolean {
+  return /-----BEGIN|LS0tLS1|YXBpVmVyc2lvb|eyJ[\w-]{8}|\{\s*"|\n/.test(path)
+}
+
 export function showPath(path: string): string {
-  return /-----BEGIN|LS0tLS1|eyJ[\w-]+\.|\n/.test(path) ? '(the value is data, not a path)' : JSON.stringify(path)
+  return looksLikeData(path) ? '(the value is data, not a path)' : `"${printable(path)}"`
 }

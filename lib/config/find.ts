@@ -1,0 +1,86 @@
+import { messageOf } from '../api/errors.js'
+import type { KubeConfigSource, LoadedKubeConfig } from './kubeconfig.js'
+import { merge, type Parsed } from './merge.js'
+import { parseData } from './parse.js'
+import { pathsOf, type Surroundings } from './surroundings.js'
+import { configError, decodeText, looksLikeData, showPath, whyUnreadable } from './text.js'
+
+export interface Found {
+  config: LoadedKubeConfig
+  /** Where we looked and what was there, to complete a sentence. */
+  where: string
+}
+
+interface Search {
+  files: string[]
+  /** The codes of read errors that mean "go on without this file". */
+  skips: string[]
+  firstOnly?: boolean
+}
+
+const missing = ['ENOENT', 'ENOTDIR']
+// A program in a sandbox may be granted its service account and no home folder.
+const sandboxed = ['ERR_ACCESS_DENIED', 'NotCapable']
+
+/** Finds, reads and merges kubeconfig files in kubectl's order. */
+export async function findKubeConfig(source: KubeConfigSource | undefined, around: Surroundings): Promise<Found> {
+  const paths = pathsOf(around)
+  if (typeof source === 'object' && !Array.isArray(source)) {
+    return { config: merge([{ data: source }], paths), where: 'the kubeconfig object' }
+  }
+  const search = searchFor(source, around)
+  const files = [...new Set(search.files.map(file => paths.resolve(file)))]
+  const sources: Parsed[] = []
+  for (const file of files) {
+    const parsed = await read(file, search.skips, around)
+    if (parsed) sources.push(parsed)
+    if (parsed && search.firstOnly) break
+  }
+  if (sources.length > 0) {
+    return {
+      config: merge(sources, paths),
+      where: `kubeconfig ${sources.map(({ file }) => showPath(file!)).join(', ')}`,
+    }
+  }
+  const tried = files.map(showPath).join(', ')
+  if (source !== undefined) throw configError(`None of the kubeconfig files exists: ${tried}. Check the paths.`)
+  const why = tried ? `there is none at ${tried}` : 'neither KUBECONFIG nor HOME names one'
+  return { config: merge([], paths), where: `any kubeconfig (${why})` }
+}
+
+function searchFor(source: string | string[] | undefined, around: Surroundings): Search {
+  if (typeof source === 'string') return { files: [source], skips: [] }
+  if (source) return { files: source, skips: missing }
+  const paths = pathsOf(around)
+  const { KUBECONFIG, HOME } = around.env
+  if (KUBECONFIG) {
+    // Split into "paths", its secrets would show in the next error.
+    if (looksLikeData(KUBECONFIG)) throw configError('KUBECONFIG holds data. Save it to a file, and set its path.')
+    const windows = around.platform === 'win32'
+    const files = KUBECONFIG.split(paths.delimiter).map(file => (windows ? file.replaceAll('"', '') : file))
+    return { files: files.filter(Boolean), skips: missing }
+  }
+  const homes = around.platform === 'win32' ? [HOME, ...windowsHomes(around)] : [HOME]
+  const files = homes.flatMap(home => (home ? paths.join(home, '.kube', 'config') : []))
+  return { files, skips: [...missing, ...sandboxed], firstOnly: true }
+}
+
+function windowsHomes({ env: { HOMEDRIVE, HOMEPATH, USERPROFILE } }: Surroundings): (string | undefined)[] {
+  return [HOMEDRIVE && HOMEPATH && HOMEDRIVE + HOMEPATH, USERPROFILE]
+}
+
+async function read(file: string, skips: string[], around: Surroundings): Promise<Parsed | undefined> {
+  let bytes: Uint8Array
+  try {
+    bytes = await around.readKubeConfig(file)
+  } catch (thrown) {
+    const { code, name } = thrown as NodeJS.ErrnoException
+    if (skips.includes(code ?? name)) return undefined
+    throw configError(`Kubeconfig ${showPath(file)} cannot be read: ${whyUnreadable(thrown)}. Check the path.`)
+  }
+  try {
+    return { file, data: await parseData(decodeText(bytes)) }
+  } catch (thrown) {
+    throw configError(`Kubeconfig ${showPath(file)} cannot be used: ${messageOf(thrown)}. Correct the file.`)
+  }
+}
