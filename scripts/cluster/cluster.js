@@ -126,7 +126,7 @@ function identityFlags(sandbox, { authority, hosts, tokens }) {
   ]
 }
 
-function kubeconfigText({ server, ca, token, namespace }) {
+export function kubeconfigText({ server, ca, token, namespace }) {
   const name = 'loopback'
   const config = {
     apiVersion: 'v1',
