@@ -1,0 +1,162 @@
+import type { Clock } from '../api/clock.js'
+import { abortedError, VigilError } from '../api/errors.js'
+import { onAbort } from '../api/signals.js'
+import { type Link, type RawResponse, unguardedBoundMs, unguardedWatchMs } from '../api/transport.js'
+import { BodyQueue, type Source } from './body-queue.js'
+import type { Outgoing } from './request.js'
+
+/** What vouches for a connection while it lasts. */
+export interface Guard {
+  readonly staleBoundMs: number
+  readonly silentMs: number
+}
+
+/** How a protocol carries one exchange. */
+export interface Carrier {
+  resume(): void
+  /** Called once, however the exchange ends: frees the stream. */
+  release(complete: boolean): void
+}
+
+const graceMs = unguardedBoundMs - unguardedWatchMs
+
+/** One attempt at a request, whatever the protocol: its response, its body, and its bound where PING gives none. */
+export class Exchange implements Source {
+  readonly response: Promise<RawResponse>
+  /** Why a failure before the response may be worth another attempt. */
+  setback: 'unprocessed' | 'stale-connection' | undefined
+  readonly #body: BodyQueue
+  readonly #clock: Clock
+  readonly #isWatch: boolean
+  #head: { resolve(response: RawResponse): void; reject(error: VigilError): void } | undefined
+  #carrier: Carrier | undefined
+  #guard: Guard | undefined
+  #boundMs: number | undefined
+  #drainListeners: (() => void)[] | 'drained' | undefined
+  #cancelTimer: (() => void) | undefined
+  #unsubscribe: (() => void) | undefined
+  #finished = false
+
+  constructor({ signal, isWatch }: Outgoing, clock: Clock) {
+    this.#clock = clock
+    this.#isWatch = isWatch
+    this.#body = new BodyQueue(this, signal)
+    this.response = new Promise((resolve, reject) => (this.#head = { resolve, reject }))
+    if (signal) this.#unsubscribe = onAbort(signal, () => this.finish(abortedError(signal)))
+  }
+
+  get finished(): boolean {
+    return this.#finished
+  }
+
+  get answered(): boolean {
+    return !this.#head
+  }
+
+  /** Hands the exchange to whatever holds it now: a queue of waiters, then a stream. */
+  attach(carrier: Carrier, guard?: Guard): void {
+    this.#carrier = carrier
+    this.#guard = guard
+  }
+
+  respond(status: number, headers: RawResponse['headers']): void {
+    this.#head?.resolve({ status, headers, body: this.#body, link: this.#link() })
+    this.#head = undefined
+  }
+
+  push(chunk: Uint8Array): boolean {
+    return this.#body.push(chunk)
+  }
+
+  resume(): void {
+    if (!this.#finished) this.#carrier?.resume()
+  }
+
+  cancel(): void {
+    this.#release(false)
+  }
+
+  /** With no failure, the body has arrived whole. Only the first call counts. */
+  finish(failure?: VigilError): void {
+    if (this.#finished) return
+    if (failure) this.#head?.reject(failure)
+    this.#body.finish(failure)
+    this.#release(!failure)
+  }
+
+  /** Tells a watch that it should move to another connection. */
+  drain(): void {
+    const listeners = this.#drainListeners
+    this.#drainListeners = 'drained'
+    // Listeners run apart from the connection's own bookkeeping, which they may otherwise re-enter.
+    if (Array.isArray(listeners)) for (const listener of listeners) queueMicrotask(listener)
+  }
+
+  /**
+   * With no PING, fails the exchange when its reader has waited too long. A watch that the server ends after
+   * `lifetimeMs` is overdue just after that; a reader who comes back later still gets time to take its backlog.
+   */
+  bound(lifetimeMs?: number): void {
+    if (this.#finished || this.#boundMs) return
+    const clock = this.#clock
+    const boundMs = (this.#boundMs = lifetimeMs ? lifetimeMs + graceMs : unguardedBoundMs)
+    const patienceMs = lifetimeMs ? graceMs : boundMs
+    let dueAt = clock.now() + boundMs
+    const check = (ioHasRun: boolean): void => {
+      this.#cancelTimer = undefined
+      if (!this.#head && !this.#body.waiting) return
+      const leftMs = dueAt - clock.now()
+      if (leftMs <= 0 && ioHasRun) return this.finish(silenceError(this.#isWatch, boundMs))
+      // After a blocked event loop, timers fire before the bytes that arrived meanwhile are read.
+      this.#cancelTimer = clock.setTimer(() => check(leftMs <= 0), Math.max(leftMs, 1))
+    }
+    this.#body.onWait = () => {
+      dueAt = Math.max(dueAt, clock.now() + patienceMs)
+      if (!this.#cancelTimer) check(false)
+    }
+    check(false)
+  }
+
+  #release(complete: boolean): void {
+    if (this.#finished) return
+    this.#finished = true
+    this.#cancelTimer?.()
+    this.#unsubscribe?.()
+    const carrier = this.#carrier
+    this.#carrier = this.#unsubscribe = undefined
+    carrier?.release(complete)
+  }
+
+  #link(): Link {
+    return new Exchange.#Link(this)
+  }
+
+  static readonly #Link = class implements Link {
+    readonly #exchange: Exchange
+
+    constructor(exchange: Exchange) {
+      this.#exchange = exchange
+    }
+
+    get staleBoundMs(): number {
+      return this.#exchange.#boundMs ?? this.#exchange.#guard!.staleBoundMs
+    }
+
+    get silentMs(): number | undefined {
+      return this.#exchange.#guard?.silentMs
+    }
+
+    onDraining(listener: () => void): void {
+      const listeners = (this.#exchange.#drainListeners ??= [])
+      if (listeners === 'drained') listener()
+      else listeners.push(listener)
+    }
+  }
+}
+
+function silenceError(isWatch: boolean, boundMs: number): VigilError {
+  return new VigilError(
+    isWatch ? 'VIGIL_IDLE' : 'VIGIL_CONNECTION_DEAD',
+    `The server went silent on a connection that has no PING, where ${boundMs} ms is the limit. Send the request again.`,
+  )
+}

@@ -1,0 +1,176 @@
+import { type ClientHttp2Session, connect, constants } from 'node:http2'
+import type { Duplex } from 'node:stream'
+import { VigilError } from '../api/errors.js'
+import { printable } from '../api/status.js'
+import { Connection, type ConnectionContext } from './connection.js'
+import type { Exchange } from './exchange.js'
+import { Heartbeat } from './heartbeat.js'
+import { Http2Reader } from './http2-stream.js'
+import type { Line } from './line.js'
+import { lostError, unsendableError } from './network-errors.js'
+import type { Outgoing } from './request.js'
+import { requestHeaders } from './streams.js'
+
+const MiB = 1024 * 1024
+// What a stalled reader can hold, and what one stream can move in a round trip.
+const streamWindowBytes = 2 * MiB
+// Node reopens this window as bytes arrive, read or not, so stalled streams never use it up.
+const connectionWindowBytes = 16 * MiB
+const lastUsableStreamId = 2 ** 31 - 1000
+const slowestPingIntervalMs = 300_000
+
+/** Starts a session on a socket. Until the server's SETTINGS come, neither its health nor its stream limit is known. */
+export async function startSession(line: Line, origin: string, socket: Duplex): Promise<ClientHttp2Session> {
+  const session = connect(origin, {
+    createConnection: () => socket,
+    settings: { enablePush: false, initialWindowSize: streamWindowBytes },
+    // In megabytes. Past it Node resets streams, and it counts request bodies that wait to be sent.
+    maxSessionMemory: 1024,
+  })
+  await line.reach(line.add(session), 'remoteSettings')
+  // On Bun, a wider connection window stalls the body for good.
+  if (!process.versions.bun) session.setLocalWindowSize(connectionWindowBytes)
+  return session
+}
+
+export class Http2Connection extends Connection {
+  readonly protocol = 'h2'
+  readonly #session: ClientHttp2Session
+  readonly #readers = new Map<Exchange, Http2Reader>()
+  readonly #heartbeat: Heartbeat
+  #streamLimit = 0
+  #lastProcessedId = Infinity
+  #pinged = false
+
+  constructor(line: Line, session: ClientHttp2Session, context: ConnectionContext) {
+    super(line, context)
+    this.#session = session
+    this.#heartbeat = new Heartbeat(context.ping, context.clock, {
+      received: () => line.tcp.bytesRead,
+      ping: onAnswer => this.#ping(onAnswer),
+      dead: () => this.#die(),
+    })
+    this.#onSettings()
+    session.on('remoteSettings', () => this.#onSettings())
+    session.on('goaway', (code, lastId, data?: Buffer) => this.#onGoaway(code, lastId, data?.toString() ?? ''))
+    // Node closes a session that failed to send a frame, which ends PING as GOAWAY does.
+    session.on('frameError', () => this.#loseGuard())
+  }
+
+  protected get capacity(): number {
+    return this.#session.closed || this.#session.destroyed ? 0 : this.#streamLimit
+  }
+
+  protected override get pingMs(): number | null {
+    return this.#heartbeat.pingMs
+  }
+
+  protected carry(request: Outgoing, exchange: Exchange): void {
+    const { route } = this.line
+    let reader: Http2Reader | undefined
+    const release = (): void => {
+      this.#readers.delete(exchange)
+      reader?.free()
+      this.release(exchange)
+    }
+    exchange.attach({ resume: () => reader?.stream.resume(), release }, this.#heartbeat)
+    const headers = {
+      ':method': request.method,
+      ':authority': route.url.host,
+      ':path': route.prefix + request.target,
+      ...requestHeaders(request, route),
+    }
+    try {
+      const stream = this.#session.request(headers, { endStream: !request.body })
+      reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader!))
+      this.#readers.set(exchange, reader)
+      stream.on('response', () => (this.proven = true))
+      stream.on('frameError', () => this.#loseGuard())
+      if (request.body) stream.end(request.body)
+      if (stream.id! > lastUsableStreamId) this.retire()
+    } catch (error) {
+      if (this.capacity > 0) return exchange.finish(unsendableError(error))
+      this.#refuse(exchange, 'the session had closed')
+    }
+  }
+
+  protected override wake(): void {
+    super.wake()
+    this.#heartbeat.start()
+  }
+
+  protected override rest(): void {
+    super.rest()
+    this.#heartbeat.stop()
+  }
+
+  protected override failAll(failure: VigilError): void {
+    for (const [exchange, reader] of this.#readers) {
+      if (reader.stream.id! > this.#lastProcessedId && !exchange.answered) exchange.setback = 'unprocessed'
+      if (failure.code !== 'VIGIL_CLOSED') reader.salvage()
+    }
+    super.failAll(failure)
+  }
+
+  #ping(onAnswer: () => void): void {
+    if (this.#session.destroyed) return
+    this.#pinged = true
+    this.#session.ping(error => error ?? onAnswer())
+  }
+
+  #die(): void {
+    const silence = `${this.line.route.server} sent nothing for ${this.#heartbeat.staleBoundMs} ms, not even an answer to PING.`
+    const advice = 'Check the server and the network, or raise ping.timeoutMs on a slow link.'
+    this.close(new VigilError('VIGIL_CONNECTION_DEAD', `${silence} ${advice}`))
+  }
+
+  #onSettings(): void {
+    if (this.#session.destroyed) return
+    this.#streamLimit = this.#session.remoteSettings.maxConcurrentStreams ?? Infinity
+    if (this.#streamLimit === 0) this.retire()
+    if (this.#readers.size <= this.#streamLimit) return
+    // Requests that had not left yet would wait, unseen, for a watch to end.
+    for (const [exchange, { stream }] of this.#readers) {
+      const unsent = !exchange.answered && stream.state.state === constants.NGHTTP2_STREAM_STATE_IDLE
+      if (unsent) this.#refuse(exchange, 'the server lowered its stream limit')
+    }
+  }
+
+  #onGoaway(code: number, lastId: number, reason: string): void {
+    this.#lastProcessedId = lastId
+    if (code === constants.NGHTTP2_NO_ERROR) return this.#loseGuard()
+    if (code === constants.NGHTTP2_ENHANCE_YOUR_CALM && (reason ? /ping/i.test(reason) : this.#pinged)) {
+      const { ping } = this.context
+      // From this session's own interval, so that ten sessions told off at once double it only once.
+      const doubledMs = Math.min(2 * (this.#heartbeat.staleBoundMs - ping.timeoutMs), slowestPingIntervalMs)
+      ping.intervalMs = Math.max(ping.intervalMs, doubledMs)
+    }
+    const said = reason && ` (${printable(reason, 100)})`
+    this.close(lostError(this.line.route.server, `the server sent GOAWAY with code ${code}${said}`))
+  }
+
+  #loseGuard(): void {
+    this.#heartbeat.stop()
+    for (const exchange of this.exchanges) exchange.bound()
+    this.drain()
+  }
+
+  #onCut(exchange: Exchange, { stream, error }: Http2Reader): void {
+    const { rstCode, id = Infinity } = stream
+    const { server } = this.line.route
+    if (this.#session.destroyed || this.line.tcp.destroyed) return this.line.destroy(error)
+    if (!exchange.answered && (rstCode === constants.NGHTTP2_REFUSED_STREAM || id > this.#lastProcessedId)) {
+      return this.#refuse(exchange, 'the server refused the stream')
+    }
+    if (rstCode === constants.NGHTTP2_ENHANCE_YOUR_CALM) this.drain()
+    exchange.finish(lostError(server, `the stream was reset with code ${rstCode}`, error))
+  }
+
+  /** The server has provably not acted on the request, so another session may take it. */
+  #refuse(exchange: Exchange, reason: string): void {
+    exchange.setback = 'unprocessed'
+    this.refused = true
+    this.retire()
+    exchange.finish(lostError(this.line.route.server, reason))
+  }
+}

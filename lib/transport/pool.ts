@@ -1,0 +1,127 @@
+import type { Clock } from '../api/clock.js'
+import type { Identity } from '../api/connection.js'
+import { closedError, VigilError } from '../api/errors.js'
+import type { TransportStatus } from '../api/transport.js'
+import type { Connection, ConnectionOwner } from './connection.js'
+import type { Dialer } from './dialer.js'
+import type { Exchange } from './exchange.js'
+import type { Outgoing } from './request.js'
+import { sameClientCertificate } from './tls.js'
+
+const redialFloorMs = 250
+// Each HTTP/1.1 request needs a socket of its own, so a server that is known to be up is dialled in parallel.
+const parallelHttp1Dials = 16
+
+/** Gives each request a connection with room. Requests that find none share one dial, and its failure. */
+export class Pool implements ConnectionOwner {
+  readonly #dialer: Dialer
+  readonly #clock: Clock
+  readonly #connections = new Set<Connection>()
+  readonly #waiters = new Map<Exchange, Outgoing>()
+  /** What cancels each dial under way, or the pause before one. */
+  readonly #dials = new Set<() => void>()
+  #identity: Identity = { headers: {} }
+  #maxDials = 1
+  #nextDialAt = -Infinity
+
+  constructor(dialer: Dialer, clock: Clock) {
+    this.#dialer = dialer
+    this.#clock = clock
+  }
+
+  get status(): TransportStatus {
+    const sessions = Array.from(this.#connections, connection => connection.status)
+    const streams = sessions.reduce((sum, session) => sum + session.streams, this.#waiters.size)
+    return { dials: this.#dialer.dials, streams, sessions }
+  }
+
+  /** Sets what the next handshake presents, and retires connections that present another certificate. */
+  present(identity: Identity): void {
+    const replaced = !sameClientCertificate(this.#identity, identity)
+    this.#identity = identity
+    if (!replaced) return
+    this.#cancelDials()
+    for (const connection of this.#connections) connection.drain()
+    this.#dialIfNeeded()
+  }
+
+  send(request: Outgoing, exchange: Exchange): void {
+    if (exchange.finished) return
+    for (const connection of this.#connections) if (connection.hasRoom) return connection.send(request, exchange)
+    this.#waiters.set(exchange, request)
+    exchange.attach({
+      resume() {},
+      release: () => {
+        this.#waiters.delete(exchange)
+        // A dial that nobody waits for would keep the process alive.
+        if (this.#waiters.size === 0) this.#cancelDials()
+      },
+    })
+    this.#dialIfNeeded()
+  }
+
+  close(): void {
+    const error = closedError('transport')
+    this.#failWaiters(error)
+    for (const connection of this.#connections) connection.close(error)
+  }
+
+  freed(connection: Connection): void {
+    for (const [exchange, request] of this.#waiters) {
+      if (!connection.hasRoom) return
+      this.#waiters.delete(exchange)
+      connection.send(request, exchange)
+    }
+    this.#cancelDials()
+  }
+
+  closed(connection: Connection, failure: VigilError | undefined): void {
+    this.#connections.delete(connection)
+    // A server that completes handshakes and answers nothing must not draw a storm of them.
+    if (!connection.proven && (failure || connection.refused)) this.#pause()
+    if (!failure || failure.code === 'VIGIL_CLOSED') return
+    this.#dialer.suspect(connection.line)
+    if (failure.code !== 'VIGIL_CONNECTION_DEAD') return
+    // Unused connections send no PING, and have likely died with this one.
+    for (const other of this.#connections) if (other.status.streams === 0) other.close()
+  }
+
+  #dialIfNeeded(): void {
+    while (this.#dials.size < Math.min(this.#maxDials, this.#waiters.size)) {
+      const pauseMs = this.#nextDialAt - this.#clock.now()
+      const done = (outcome?: Connection | VigilError): void => {
+        this.#dials.delete(cancel)
+        if (outcome instanceof VigilError) {
+          this.#pause()
+          this.#failWaiters(outcome)
+        } else if (outcome) {
+          this.#adopt(outcome)
+        }
+        this.#dialIfNeeded()
+      }
+      const cancel = pauseMs > 0 ? this.#clock.setTimer(done, pauseMs) : this.#dialer.dial(this.#identity, done)
+      this.#dials.add(cancel)
+    }
+  }
+
+  #adopt(connection: Connection): void {
+    this.#maxDials = connection.protocol === 'h2' ? 1 : parallelHttp1Dials
+    this.#connections.add(connection)
+    connection.joinPool(this)
+    this.freed(connection)
+  }
+
+  #pause(): void {
+    this.#maxDials = 1
+    this.#nextDialAt = this.#clock.now() + redialFloorMs * (1 + this.#clock.random())
+  }
+
+  #failWaiters(error: VigilError): void {
+    for (const exchange of this.#waiters.keys()) exchange.finish(error)
+  }
+
+  #cancelDials(): void {
+    for (const cancel of this.#dials) cancel()
+    this.#dials.clear()
+  }
+}

@@ -1,0 +1,28 @@
+import type { IncomingHttpHeaders } from 'node:http'
+import type { Readable } from 'node:stream'
+import type { HeaderMap, Outgoing } from './request.js'
+import type { Route } from './route.js'
+
+/** Feeds a stream to a sink, with backpressure. The function returned hands over what a paused stream still holds. */
+export function feed(stream: Readable, sink: { push(chunk: Uint8Array): boolean }): () => void {
+  const onData = (chunk: Uint8Array): unknown => sink.push(chunk) || stream.pause()
+  stream.on('data', onData)
+  return () => {
+    stream.off('data', onData)
+    for (let chunk; stream.readableLength > 0 && (chunk = stream.read() as Uint8Array | null);) sink.push(chunk)
+  }
+}
+
+export function requestHeaders({ method, headers, body, isWatch }: Outgoing, route: Route): HeaderMap {
+  return {
+    // A gateway that compresses a watch may hold its events back.
+    ...(route.compress && method === 'GET' && !isWatch && { 'accept-encoding': 'gzip' }),
+    ...(body && { 'content-length': String(body.length) }),
+    ...headers,
+  }
+}
+
+export function responseHeaders(received: IncomingHttpHeaders): Record<string, string> {
+  const entries = Object.entries(received).filter(([name]) => !name.startsWith(':'))
+  return Object.fromEntries(entries.map(([name, value]) => [name, [value].flat().join(', ')]))
+}

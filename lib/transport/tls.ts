@@ -1,0 +1,52 @@
+import { X509Certificate } from 'node:crypto'
+import { isIP } from 'node:net'
+import type { Duplex } from 'node:stream'
+import tls from 'node:tls'
+import type { Identity } from '../api/connection.js'
+
+export interface Trust {
+  readonly context: tls.SecureContext
+  readonly verify: boolean
+}
+
+export function sameClientCertificate(one: Identity, other: Identity): boolean {
+  return one.cert === other.cert && one.key === other.key
+}
+
+export function sameTls(one: Identity, other: Identity): boolean {
+  return one.ca === other.ca && sameClientCertificate(one, other)
+}
+
+export function createTrust({ ca, cert, key }: Identity, verify: boolean): Trust {
+  // kubectl accepts an intermediate authority as the anchor, where OpenSSL wants a root.
+  return { context: tls.createSecureContext({ ca, cert, key, allowPartialTrustChain: ca !== undefined }), verify }
+}
+
+/** Starts TLS over a connected socket or tunnel, with a peer that must prove `name`. */
+export function startTls(socket: Duplex, name: string, trust: Trust, protocols: string[]): tls.TLSSocket {
+  return tls.connect({
+    socket,
+    host: name,
+    servername: isIP(name) ? undefined : name.replace(/\.$/, ''),
+    secureContext: trust.context,
+    rejectUnauthorized: trust.verify,
+    ALPNProtocols: protocols,
+    // Some Node releases compare IPv6 addresses as text; OpenSSL compares their bytes.
+    checkServerIdentity: (_host, certificate) =>
+      isIP(name) === 6 && new X509Certificate(certificate.raw).checkIP(name)
+        ? undefined
+        : tls.checkServerIdentity(name, certificate),
+  })
+}
+
+/** The public key of each authority: it outlives a renewed certificate. */
+export function publicKeysOf(pem = ''): Uint8Array[] {
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []
+  return blocks.flatMap(block => {
+    try {
+      return new X509Certificate(block).publicKey.export({ type: 'spki', format: 'der' })
+    } catch {
+      return []
+    }
+  })
+}

@@ -1,0 +1,50 @@
+import type { ClientRequest, IncomingMessage } from 'node:http'
+import type { Duplex } from 'node:stream'
+import type { TLSSocket } from 'node:tls'
+import { messageOf } from '../api/errors.js'
+import { lazyImport } from '../lazy-import.js'
+import { loadHttp1 } from './http1-request.js'
+import { startSession } from './http2.js'
+import type { Line } from './line.js'
+import { hostOf, portOf, proxyHeaders, proxyLogin } from './proxy-choice.js'
+
+/** Asks the proxy at the other end of `socket` for a byte stream to the server. */
+export async function openTunnel(line: Line, socket: Duplex, proxy: URL): Promise<Duplex> {
+  if (proxy.protocol.startsWith('socks')) return openSocks(line, proxy)
+  const { url } = line.route
+  const authority = `${url.hostname}:${portOf(url)}`
+  const options = { method: 'CONNECT', path: authority, headers: { host: authority, ...proxyHeaders(proxy) } }
+  let request: ClientRequest
+  if ((socket as TLSSocket).alpnProtocol === 'h2') {
+    const { default: Http2Request } = await lazyImport(() => import('http2-wrapper/source/client-request.js'))
+    // A session of its own, not the package's shared agent: a dead one must never be used again.
+    request = new Http2Request(proxy.origin, { ...options, h2session: await startSession(line, proxy.origin, socket) })
+  } else {
+    request = (await loadHttp1())(line, socket, options)
+  }
+  request.on('error', error => line.destroy(error))
+  return line.step((resolve, reject) => {
+    const onAnswer = ({ statusCode = 0 }: IncomingMessage, tunnel?: Duplex): void => {
+      if (tunnel && statusCode >= 200 && statusCode < 300) resolve(tunnel === socket ? socket : line.add(tunnel))
+      else reject(new Error(`it answered ${statusCode} when asked for ${authority}`))
+    }
+    request.on('connect', onAnswer).on('response', onAnswer).end()
+  })
+}
+
+async function openSocks(line: Line, proxy: URL): Promise<Duplex> {
+  const socks = await lazyImport(() => import('socks'))
+  const { SocksClient } = socks.default ?? socks
+  const { url } = line.route
+  const [userId, password] = proxyLogin(proxy) ?? []
+  await line.step((resolve, reject) =>
+    SocksClient.createConnection({
+      command: 'connect',
+      existing_socket: line.tcp,
+      proxy: { type: 5, host: line.address, port: line.port, userId, password },
+      destination: { host: hostOf(url), port: portOf(url) },
+      // The package's own error carries these options, password and all.
+    }).then(resolve, error => reject(new Error(messageOf(error)))),
+  )
+  return line.tcp
+}
