@@ -1,0 +1,227 @@
+import t from 'tap'
+import { createClient } from '../../lib/index.js'
+import { crdVersion } from '../../scripts/cluster/admin.js'
+import { startCluster } from '../../scripts/cluster/cluster.js'
+import { advanceRevision, createScene, stateOf } from '../../scripts/cluster/scene.js'
+import { until } from '../support/until.js'
+
+const cluster = await startCluster()
+const { admin } = cluster
+t.teardown(cluster.close)
+
+const everyStep = [
+  'ADDED created',
+  'MODIFIED changed',
+  'MODIFIED changed',
+  'DELETED deleted',
+  'DELETED recreated',
+  'ADDED recreated',
+  'ADDED brief',
+  'DELETED brief',
+]
+// By name, and in the order delivered within one name.
+const netChanges = [
+  'MODIFIED changed',
+  'ADDED created',
+  'DELETED deleted (inferred)',
+  'DELETED recreated (inferred)',
+  'ADDED recreated',
+]
+const byName = lines => lines.toSorted((a, b) => a.split(' ')[1].localeCompare(b.split(' ')[1]))
+
+/** Runs a watch with default settings until its first SYNCED. `log` holds what came after that. */
+async function follow(t, clientOptions, resource, options) {
+  const client = await createClient(clientOptions)
+  t.teardown(() => client.close())
+  const errors = []
+  const watch = client.watch(resource, { ...options, onError: error => errors.push(error) })
+  const view = new Map()
+  const all = []
+  const consume = async () => {
+    for await (const { type, object, cause, inferred } of watch) {
+      all.push(object ? `${type} ${object.metadata.name}${inferred ? ' (inferred)' : ''}` : `SYNCED ${cause}`)
+      if (type === 'DELETED') view.delete(object.metadata.name)
+      else if (object) view.set(object.metadata.name, stateOf(object))
+    }
+  }
+  consume().catch(t.threw)
+  const start = await until(() => all.findIndex(line => line.startsWith('SYNCED')) + 1, 'the first SYNCED')
+  const isLive = () => watch.status.phase === 'watching' && watch.status.staleSince === null
+  await until(isLive)
+  const log = () => all.slice(start)
+  const hears = line => until(() => log().includes(line), line, 120_000)
+  return { watch, view, errors, all, log, hears, isLive }
+}
+
+async function followScene(t) {
+  const scene = await createScene(cluster)
+  t.teardown(() => scene.relay.close())
+  const follower = await follow(t, scene.clientOptions, 'configmaps', { namespace: scene.namespace })
+  return { scene, ...follower, ...(await proveLive(scene, follower)) }
+}
+
+/** A fault must find the stream open, and only an event shows that it is. */
+async function proveLive(scene, follower) {
+  await scene.change('kept', 'before')
+  await follower.hears('MODIFIED kept')
+  return { log: () => follower.log().slice(1) }
+}
+
+/** A last change marks the end, so that nothing which comes late goes unseen. */
+async function finish(t, { scene, hears, view, log }) {
+  await scene.create('last')
+  await hears('ADDED last')
+  t.ok((await scene.truth())(view), 'the view equals the server')
+  return log().slice(0, -1)
+}
+
+const networkFaults = [
+  ['a relay that silently drops all bytes', relay => relay.blackHole()],
+  ['a reset', relay => relay.reset()],
+  ['a spell of refused connections', relay => relay.refuse(), ({ errors }) => until(() => errors.length >= 3)],
+]
+for (const [fault, begin, last] of networkFaults) {
+  t.test(`after ${fault} every step arrives, with no relist`, async t => {
+    const run = await followScene(t)
+    const { relay } = run.scene
+    const connectionsBefore = relay.connections
+    begin(relay)
+    await run.scene.mutate()
+    await last?.(run)
+    await relay.restore()
+    t.strictSame(await finish(t, run), everyStep)
+    t.ok(relay.connections > connectionsBefore, 'over a new connection')
+  })
+}
+
+t.test('a checkpoint resumes with no list while its history lasts', async t => {
+  const { scene, watch } = await followScene(t)
+  const resumeFrom = JSON.parse(JSON.stringify(watch.checkpoint()))
+  await watch.close()
+  await scene.mutate()
+  const resumed = await follow(t, scene.clientOptions, 'configmaps', { namespace: scene.namespace, resumeFrom })
+  await resumed.hears('DELETED brief')
+  t.strictSame(resumed.all, ['SYNCED resume', ...everyStep])
+})
+
+t.test('when the server restarts and history expires', async t => {
+  const [live, stopped] = [await followScene(t), await followScene(t)]
+  const resumeFrom = JSON.parse(JSON.stringify(stopped.watch.checkpoint()))
+  await stopped.watch.close()
+  live.scene.relay.refuse()
+  await live.scene.mutate()
+  await stopped.scene.mutate()
+  await cluster.expireHistory()
+  await live.scene.relay.restore()
+
+  await t.test('a running watch relists once, and gives exactly the net changes', async t => {
+    await live.hears('SYNCED relist')
+    const log = await finish(t, live)
+    t.equal(log.pop(), 'SYNCED relist')
+    t.strictSame(byName(log), netChanges)
+    t.notOk(
+      live.errors.some(error => error.code === 'VIGIL_EXPIRED'),
+      'the 410 makes no noise',
+    )
+  })
+
+  await t.test('a checkpoint gives exactly the net changes, and SYNCED only after them', async t => {
+    const { clientOptions, namespace } = stopped.scene
+    const { all } = await follow(t, clientOptions, 'configmaps', { namespace, resumeFrom })
+    await until(() => all.length > netChanges.length)
+    t.match(all.pop(), /^SYNCED/)
+    t.strictSame(byName(all), netChanges)
+  })
+})
+
+t.test('after an etcd restore the view goes back with the server', async t => {
+  const run = await followScene(t)
+  const snapshot = cluster.snapshot()
+  await advanceRevision(cluster)
+  await run.scene.mutate()
+  await run.hears('DELETED brief')
+  // The relay stays open, so the client meets the server at every stage of its start.
+  await cluster.restore(snapshot)
+  await run.hears('SYNCED relist')
+  const log = (await finish(t, run)).slice(everyStep.length)
+  t.equal(log.pop(), 'SYNCED relist')
+  t.strictSame(byName(log), [
+    'MODIFIED changed',
+    'DELETED created (inferred)',
+    'ADDED deleted',
+    'DELETED recreated (inferred)',
+    'ADDED recreated',
+  ])
+})
+
+t.test('rights that are withdrawn are reported, and their return needs no relist', async t => {
+  const scene = await createScene(cluster)
+  t.teardown(() => scene.relay.close())
+  const { namespace } = scene
+  const isAllowed = async () => {
+    const spec = { user: 'user', resourceAttributes: { namespace, verb: 'watch', resource: 'configmaps' } }
+    return (await admin.create('/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec })).status.allowed
+  }
+  const grant = () => admin.grant({ user: 'user', namespace, resources: ['configmaps'] })
+  const binding = await grant()
+  await until(isAllowed)
+  const run = await follow(t, { ...scene.clientOptions, token: cluster.tokens.user }, 'configmaps', { namespace })
+
+  await admin.delete(binding)
+  await until(async () => !(await isAllowed()))
+  // The server checks rights only when a watch starts.
+  scene.relay.reset()
+  const error = await until(() => run.errors.find(error => error.code === 'VIGIL_FORBIDDEN'))
+  t.match(error, { fatal: false, message: /User "user" cannot watch resource "configmaps"/ })
+  t.equal(run.watch.status.lastError.code, 'VIGIL_FORBIDDEN')
+  t.not(run.watch.status.staleSince, null)
+
+  await scene.mutate()
+  await grant()
+  t.strictSame(await finish(t, { scene, ...run }), everyStep)
+  t.equal(run.watch.status.staleSince, null)
+})
+
+t.test('a custom resource is followed', async t => {
+  const definition = { group: 'example.com', kind: 'Widget', plural: 'widgets' }
+  const crdName = 'widgets.example.com'
+  const create = (name, version = 'v1') =>
+    admin.create(`/apis/example.com/${version}/namespaces/default/widgets`, {
+      apiVersion: `example.com/${version}`,
+      kind: 'Widget',
+      metadata: { name },
+    })
+  await admin.createCrd(definition)
+  await create('first')
+  const run = await follow(t, cluster.clientOptions, crdName, { namespace: 'default' })
+
+  await t.test('through the deletion of its definition', async t => {
+    await admin.deleteCrd(crdName)
+    await run.hears('DELETED first')
+    const error = await until(() => run.errors.find(error => /NOT_FOUND|UNKNOWN_RESOURCE/.test(error.code)))
+    t.equal(error.fatal, false)
+    t.not(run.watch.status.staleSince, null)
+  })
+
+  await t.test('through its return', async t => {
+    await admin.createCrd(definition)
+    const second = await create('second')
+    await run.hears('ADDED second')
+    await until(run.isLive)
+    t.strictSame(run.view, new Map([['second', stateOf(second)]]))
+  })
+
+  await t.test('through its move to another version', async t => {
+    const versions = [crdVersion('v1', { served: false, storage: false }), crdVersion('v2')]
+    await admin.patchCrd(crdName, { spec: { versions } })
+    await admin.waitForResource({ ...definition, version: 'v2' })
+    const third = await create('third', 'v2')
+    await run.hears('ADDED third')
+    t.strictSame([...run.view.keys()], ['second', 'third'])
+    t.equal(run.view.get('third'), stateOf(third))
+    t.notOk(
+      run.log().some(line => line.startsWith('DELETED second')),
+      'an object that stayed is never deleted',
+    )
+  })
+})
