@@ -77,7 +77,7 @@ export class VigilError extends Error {
 
   // A program may load the ESM and the CommonJS build side by side.
   static override [Symbol.hasInstance](value: unknown): boolean {
-    if (this !== VigilError) return Function.prototype[Symbol.hasInstance].call(this, value)
+    if (Object.getPrototypeOf(this) !== Error) return Function.prototype[Symbol.hasInstance].call(this, value)
     return typeof value === 'object' && value !== null && brand in value
   }
 }

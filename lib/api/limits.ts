@@ -5,7 +5,7 @@ import { aCount, checkOptions } from './options.js'
 export interface Limits {
   /** One watch frame or list item. */
   maxFrameBytes: number
-  /** Objects and arrays inside one another. */
+  /** Objects and arrays inside one another. The API server itself takes up to 10,000. */
   maxDepth: number
   /** The part of an error body that is read; the rest is dropped. */
   maxErrorBodyBytes: number
@@ -25,7 +25,7 @@ const MiB = 1024 * 1024
 
 export const defaultLimits: Readonly<Limits> = {
   maxFrameBytes: 16 * MiB,
-  maxDepth: 1000,
+  maxDepth: 10_240,
   maxErrorBodyBytes: 64 * 1024,
   maxBodyBytes: 64 * MiB,
   maxDecompressedBytes: 4096 * MiB,

@@ -1,0 +1,166 @@
+import type { Clock } from '../api/clock.js'
+import type { VigilError, WatchPhase } from '../api/errors.js'
+import type { Link } from '../api/transport.js'
+import type { Journal } from './journal.js'
+import type { Reporter } from './reporter.js'
+import type { ReconnectCause, RelistCause, WatchStatus } from './types.js'
+
+// A reconnect or a backlog shorter than this is part of normal running.
+const graceMs = 1000
+
+/** Keeps what `status` shows, and tells its listeners of changes. */
+export class Health {
+  phase: WatchPhase
+  readonly reconnects: Record<ReconnectCause, number> = {
+    ended: 0,
+    goaway: 0,
+    idle: 0,
+    dead: 0,
+    network: 0,
+    refused: 0,
+  }
+  readonly relists: Record<RelistCause, number> = {
+    expired: 0,
+    future: 0,
+    stuck: 0,
+    moved: 0,
+    requested: 0,
+    interval: 0,
+  }
+
+  readonly #journal: Journal
+  readonly #reporter: Reporter
+  readonly #clock: Clock
+  readonly #idleTimeoutMs: number
+  readonly #createdAt: number
+  #listeners: Set<(status: WatchStatus) => void> | undefined
+  #link: Link | undefined
+  #boundMs: number | undefined
+  #bytes = 0
+  #heardAt: number | null = null
+  #lastError: WatchStatus['lastError'] = null
+  /** With no accepted stream: since when, and from when `status` says so. */
+  #gap: { since: number; showAt: number } | undefined
+  #behindSince: number | null = null
+  #wallOffset = 0
+  #announcedStaleSince: number | null = null
+  #cancelRecheck: (() => void) | undefined
+
+  constructor(phase: WatchPhase, journal: Journal, reporter: Reporter, clock: Clock, idleTimeoutMs: number) {
+    this.phase = phase
+    this.#journal = journal
+    this.#reporter = reporter
+    this.#clock = clock
+    this.#idleTimeoutMs = idleTimeoutMs
+    this.#createdAt = clock.now()
+    this.#gap = { since: this.#createdAt, showAt: this.#createdAt }
+  }
+
+  heard(byteCount: number): void {
+    this.#bytes += byteCount
+    this.#heardAt = this.#clock.now()
+  }
+
+  /** `boundMs` replaces the link's own bound, for a watch that stays on a draining connection. */
+  linked(link: Link | undefined, boundMs?: number): void {
+    this.#link = link
+    this.#boundMs = boundMs
+  }
+
+  accepted(): void {
+    this.#gap = undefined
+    this.#reporter.endEpisode()
+    this.announce()
+  }
+
+  /** The stream is over. A connection found dead has been so for up to the bound in force. */
+  interrupted(routine: boolean, foundDead: boolean): void {
+    const now = this.#clock.now()
+    const since = foundDead ? Math.max(now - this.#staleBoundMs(), this.#heardAt ?? 0) : now
+    this.#gap ??= { since, showAt: now + graceMs }
+    if (!routine) this.#gap.showAt = now
+    this.linked(undefined, this.#staleBoundMs())
+  }
+
+  /** After each chunk: a consumer that takes longer over it than the network did is what holds the watch back. */
+  paced(networkMs: number, consumerMs: number): void {
+    if (consumerMs > networkMs) this.#behindSince ??= this.#clock.now() - consumerMs
+    else this.#behindSince = null
+  }
+
+  failed({ code, message }: VigilError): void {
+    this.#lastError = Object.freeze({ code, message, at: this.#clock.wallTime() })
+  }
+
+  snapshot(): WatchStatus {
+    const { outbox, size } = this.#journal
+    const silences = [
+      this.#heardAt === null ? Infinity : this.#clock.now() - this.#heardAt,
+      this.#link?.silentMs ?? Infinity,
+    ]
+    const silentMs = Math.min(...silences)
+    return Object.freeze({
+      phase: this.phase,
+      synced: outbox.syncDelivered,
+      staleSince: this.#staleSince(),
+      staleBoundMs: this.#staleBoundMs(),
+      silentMs: silentMs === Infinity ? null : Math.round(silentMs),
+      lastError: this.#lastError,
+      objects: size,
+      events: outbox.delivered,
+      bytes: this.#bytes,
+      reconnects: Object.freeze({ ...this.reconnects }),
+      relists: Object.freeze({ ...this.relists }),
+    })
+  }
+
+  subscribe(listener: (status: WatchStatus) => void): () => void {
+    const own = (status: WatchStatus): void => listener(status)
+    const listeners = (this.#listeners ??= new Set()).add(own)
+    this.#announcedStaleSince = this.#staleSince()
+    this.expectChange()
+    return () => void listeners.delete(own)
+  }
+
+  announce(): void {
+    if (this.phase === 'stopped') this.#cancelRecheck?.()
+    if (!this.#listeners?.size) return
+    const status = this.snapshot()
+    this.#announcedStaleSince = status.staleSince
+    for (const listener of [...this.#listeners]) this.#reporter.attempt('onStatus listener', () => listener(status))
+    this.expectChange()
+  }
+
+  /** Staleness can begin by time alone. A timer looks out for that, but only while someone listens. */
+  expectChange(): void {
+    if (!this.#listeners?.size || this.#cancelRecheck || this.phase === 'stopped') return
+    const { syncDelivered, waitingSince } = this.#journal.outbox
+    const inGrace = this.#gap !== undefined && this.#announcedStaleSince === null
+    const backlogged = waitingSince !== null || (!this.#gap && this.#announcedStaleSince !== null)
+    if (!syncDelivered || !(inGrace || backlogged)) return
+    this.#cancelRecheck = this.#clock.setTimer(() => {
+      this.#cancelRecheck = undefined
+      if (this.#staleSince() === this.#announcedStaleSince) this.expectChange()
+      else this.announce()
+    }, graceMs / 2)
+  }
+
+  #staleBoundMs(): number {
+    return Math.min(this.#boundMs ?? this.#link?.staleBoundMs ?? Infinity, this.#idleTimeoutMs)
+  }
+
+  #staleSince(): number | null {
+    const now = this.#clock.now()
+    const { syncDelivered, waitingSince } = this.#journal.outbox
+    let since = syncDelivered ? Infinity : this.#createdAt
+    if (this.#gap && now >= this.#gap.showAt) since = Math.min(since, this.#gap.since)
+    const heldSince = waitingSince === null ? Infinity : (this.#behindSince ?? waitingSince)
+    if (now - heldSince >= graceMs) since = Math.min(since, heldSince)
+    if (since === Infinity) return null
+
+    // The two clocks are read at slightly different moments; only a real jump should move the answer.
+    const offset = this.#clock.wallTime() - now
+    if (Math.abs(offset - this.#wallOffset) > graceMs) this.#wallOffset = offset
+    return Math.round(since + this.#wallOffset)
+  }
+}

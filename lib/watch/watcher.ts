@@ -1,0 +1,117 @@
+import { sleep } from '../api/clock.js'
+import type { VigilError } from '../api/errors.js'
+import { asNetworkError } from '../api/idle.js'
+import { onAbort } from '../api/signals.js'
+import { type Link, unguardedBoundMs, unguardedWatchMs } from '../api/transport.js'
+import { type Parts, readFrames } from './frames.js'
+import { versionOf } from './named.js'
+import { probeVersion } from './probe.js'
+import type { Spell } from './transitions.js'
+
+const healthySpellMs = 1000
+// A 410 comes in a frame just after the 200, so the status alone does not show that a version was accepted.
+const settleMs = 250
+const moveWithinMs = 1500
+const movesPerMinute = 2
+const restoreSpreadMs = 1000
+
+export type Ending = { readonly spell: Spell } & (
+  { readonly cause: 'ended' | 'goaway' | 'idle'; readonly error?: undefined } | { readonly error: VigilError }
+)
+
+/** Runs one watch request after another, and says how each ended. */
+export class Watcher {
+  /** Our version may be one that the server no longer has, or does not have yet: after an outage or a restart of ours. */
+  doubtful = false
+
+  readonly #parts: Parts
+  #movedAt: number[] = []
+
+  constructor(parts: Parts) {
+    this.#parts = parts
+  }
+
+  /** `onAccepted` is called at most once, before any event is posted. */
+  async run(from: string, outer: AbortSignal, onAccepted: () => void): Promise<Ending> {
+    const { collection, journal, health } = this.#parts
+    const { clock } = collection
+    const controller = new AbortController()
+    const { signal } = controller
+    const unsubscribe = onAbort(outer, () => controller.abort())
+    let resourceVersion = from
+    let openedAt: number | undefined
+    let accepted = false
+    let interruption: VigilError | 'goaway' | undefined
+
+    const interrupt = (why: VigilError | 'goaway'): void => {
+      if (signal.aborted) return
+      interruption = why
+      controller.abort()
+    }
+    const accept = (): void => {
+      if (accepted || signal.aborted) return
+      accepted = true
+      onAccepted()
+    }
+    const spell = (): Spell => ({
+      resourceVersion,
+      opened: openedAt !== undefined,
+      lasted: openedAt !== undefined && clock.now() - openedAt >= healthySpellMs,
+    })
+
+    try {
+      const opening = collection.openWatch(from, signal)
+      const vouching = this.doubtful ? this.#vouchFor(from, signal, interrupt) : undefined
+      const stream = await opening
+      openedAt = clock.now()
+      health.linked(stream.response.link)
+      this.#moveWhenDraining(stream.response.link, signal, () => interrupt('goaway'))
+      if (vouching) void Promise.all([vouching, sleep(clock, settleMs, signal)]).then(accept)
+      else accept()
+
+      await readFrames(this.#parts, stream, ({ type, object }) => {
+        const version = versionOf(object)
+        accept()
+        if (type === 'DELETED') journal.absent(object)
+        else if (type !== 'BOOKMARK') journal.present(object)
+        journal.version = resourceVersion = version
+      })
+      return { cause: 'ended', spell: spell() }
+    } catch (thrown) {
+      const error = interruption ?? asNetworkError(thrown)
+      if (error === 'goaway') return { cause: 'goaway', spell: spell() }
+      return error.code === 'VIGIL_IDLE' ? { cause: 'idle', spell: spell() } : { error, spell: spell() }
+    } finally {
+      unsubscribe()
+      controller.abort()
+    }
+  }
+
+  async #vouchFor(version: string, signal: AbortSignal, interrupt: (error: VigilError) => void): Promise<void> {
+    const { collection } = this.#parts
+    const result = await probeVersion(collection, version, signal)
+    if (result === 'answered' && !signal.aborted) this.doubtful = false
+    if (typeof result === 'string') return
+    // Every watch of the cluster learns of a restore at once.
+    await sleep(collection.clock, collection.clock.random() * restoreSpreadMs, signal)
+    interrupt(result)
+  }
+
+  /** Each move can draw another GOAWAY, so a watch that has moved often stays, under the bound that needs no PING. */
+  #moveWhenDraining(link: Link | undefined, signal: AbortSignal, move: () => void): void {
+    const { collection, health } = this.#parts
+    const { clock } = collection
+    link?.onDraining?.(() => {
+      if (signal.aborted) return
+      const now = clock.now()
+      this.#movedAt = this.#movedAt.filter(at => now - at < 60_000)
+      const stays = this.#movedAt.length >= movesPerMinute
+      const delayMs = clock.random() * moveWithinMs + (stays ? unguardedWatchMs - moveWithinMs : 0)
+      this.#movedAt.push(now + delayMs)
+      onAbort(signal, clock.setTimer(move, delayMs))
+      if (!stays) return
+      health.linked(link, unguardedBoundMs)
+      health.announce()
+    })
+  }
+}
