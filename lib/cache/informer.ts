@@ -1,0 +1,204 @@
+import { systemClock } from '../api/clock.js'
+import { closedError, invalidOption, VigilError } from '../api/errors.js'
+import { type AnyObject, type Delivered, isRecord, keyOf } from '../api/objects.js'
+import { aFunction, aString, aText, checkOptions, type Rule } from '../api/options.js'
+import type { Transport } from '../api/transport.js'
+import { openWatch, watchRules } from '../watch/open.js'
+import { Reporter } from '../watch/reporter.js'
+import { parseResource, type Resource } from '../watch/resource.js'
+import type { SyncedEvent, Watch, WatchEvent, WatchStatus } from '../watch/types.js'
+import { Store } from './store.js'
+import { HandlerSubscriber, LoopSubscriber, type Subscriber } from './subscribers.js'
+import type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery } from './types.js'
+
+type Options = InformerOptions<AnyObject, unknown>
+
+const eventTypes = ['ADDED', 'MODIFIED', 'DELETED', 'SYNCED', '*']
+
+function informerRules(): Record<string, Rule> {
+  const { resumeFrom, ...rules } = watchRules
+  const indexes: Rule = ['an object of functions', value => isRecord(value) && Object.values(value).every(aFunction[1])]
+  return { ...rules, transform: aFunction, indexes }
+}
+
+/** One watch, folded into a cache and fanned out to subscribers. */
+export class SharedInformer implements Informer<unknown> {
+  readonly synced: Promise<void>
+
+  readonly #watch: Watch
+  readonly #store: Store<unknown>
+  readonly #reporter: Reporter
+  readonly #transform: Options['transform']
+  readonly #namespace: string | undefined
+  readonly #subscribers = new Set<Subscriber>()
+  #resolveSynced!: () => void
+  #rejectSynced!: (error: Error) => void
+  #hasSynced = false
+  #end: { error?: VigilError } | undefined
+
+  constructor(transport: Transport, resource: Resource, options: Options, closing: AbortSignal) {
+    checkOptions('an informer', options, informerRules())
+    const { transform, indexes = {}, ...watchOptions } = options
+    this.#watch = openWatch(transport, resource, watchOptions, closing)
+    this.#reporter = new Reporter(
+      options.onError,
+      transport.host,
+      options.clock ?? systemClock,
+      () => this.status.phase,
+    )
+    this.#store = new Store(
+      Object.entries(indexes).map(([name, indexer]) => [name, object => this.#file(name, indexer, object)]),
+    )
+    this.#transform = transform
+    this.#namespace = typeof options.namespace === 'string' ? options.namespace : parseResource(resource).namespace
+    this.synced = new Promise((resolve, reject) => {
+      this.#resolveSynced = resolve
+      this.#rejectSynced = reject
+    })
+    this.synced.catch(() => {})
+    void this.#follow()
+  }
+
+  get(name: string, namespace = this.#namespace): unknown {
+    const store = this.#syncedStore()
+    // A namespace means nothing to a cluster-scoped object.
+    return store.get(name, namespace) ?? store.get(name)
+  }
+
+  list(query: InformerQuery = {}): unknown[] {
+    checkOptions('informer.list()', query, { namespace: aText, labelSelector: aString })
+    return this.#syncedStore().list(query)
+  }
+
+  byIndex(index: string, value: string): unknown[] {
+    return this.#syncedStore().byIndex(index, value)
+  }
+
+  on(type: string, handler: (event: never) => unknown): () => void {
+    if (!eventTypes.includes(type) || typeof handler !== 'function') {
+      throw invalidOption(`informer.on() takes one of ${eventTypes.join(', ')}, then a function.`)
+    }
+    const subscriber = new HandlerSubscriber(
+      event => (type === '*' || event.type === type ? handler(event as never) : undefined),
+      thrown => this.#reporter.callbackFailed(`"${type}" handler`, thrown),
+    )
+    // Not before `on` has returned: the handler may want to unsubscribe.
+    queueMicrotask(() => subscriber.wake())
+    return this.#subscribe(subscriber)
+  }
+
+  [Symbol.asyncIterator](): AsyncIterableIterator<InformerEvent<unknown>> {
+    const subscriber = new LoopSubscriber()
+    return subscriber.iterator(this.#subscribe(subscriber))
+  }
+
+  get status(): WatchStatus {
+    return this.#watch.status
+  }
+
+  onStatus(listener: (status: WatchStatus) => void): () => void {
+    return this.#watch.onStatus(listener)
+  }
+
+  relist(): void {
+    this.#watch.relist()
+  }
+
+  close(): Promise<void> {
+    this.#finish()
+    return this.#watch.close()
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close()
+  }
+
+  #syncedStore(): Store<unknown> {
+    if (this.#hasSynced) return this.#store
+    throw new VigilError(
+      'VIGIL_NOT_SYNCED',
+      'The cache is not complete yet. Await informer.synced before reading it.',
+      {
+        phase: this.status.phase,
+        cause: this.#end?.error,
+      },
+    )
+  }
+
+  #subscribe(subscriber: Subscriber): () => void {
+    if (this.#end) {
+      subscriber.end(this.#end.error)
+    } else {
+      for (const [key, object] of this.#store.entries())
+        subscriber.backlog.add(key, { type: 'ADDED', object, initial: true })
+      if (this.#hasSynced) subscriber.backlog.addSync({ type: 'SYNCED', cause: 'initial' })
+      this.#subscribers.add(subscriber)
+    }
+    return () => {
+      this.#subscribers.delete(subscriber)
+      subscriber.end()
+    }
+  }
+
+  async #follow(): Promise<void> {
+    try {
+      for (let result; !(result = await this.#watch.next()).done && !this.#end;) {
+        if (result.value.type === 'SYNCED') this.#sync(result.value)
+        else this.#fold(result.value)
+        for (const subscriber of this.#subscribers) subscriber.wake()
+      }
+      this.#finish()
+    } catch (error) {
+      this.#reporter.warnIfUnheard(error as VigilError)
+      this.#finish(error as VigilError)
+    }
+  }
+
+  #sync(event: SyncedEvent): void {
+    this.#hasSynced = true
+    this.#resolveSynced()
+    for (const subscriber of this.#subscribers) subscriber.backlog.addSync(event)
+  }
+
+  #fold(event: Exclude<WatchEvent, SyncedEvent>): void {
+    const { name, namespace } = event.object.metadata
+    const previous = this.#store.get(name, namespace)
+    const object = event.type === 'DELETED' && event.inferred ? previous : this.#transformed(event.object)
+    if (event.type === 'DELETED') this.#store.delete(name, namespace)
+    else this.#store.set(name, namespace, object)
+
+    if (this.#subscribers.size === 0) return
+    const key = keyOf(name, namespace)
+    const shared = event.type === 'MODIFIED' ? { type: event.type, object, previous } : { ...event, object }
+    for (const subscriber of this.#subscribers) subscriber.backlog.add(key, shared)
+  }
+
+  #transformed(object: Delivered<AnyObject>): unknown {
+    const transform = this.#transform
+    if (!transform) return object
+    const stored = this.#reporter.attempt('transform', () => {
+      const result = transform(object)
+      if (result != null && !(result instanceof Promise)) return result
+      result?.catch(() => {})
+      throw new TypeError('it must synchronously return the value to store.')
+    })
+    return stored ?? object
+  }
+
+  #file(name: string, indexer: Indexer<unknown>, object: unknown): readonly string[] {
+    const values = this.#reporter.attempt(`index "${name}"`, () => {
+      const answer = [indexer(object) ?? []].flat()
+      if (answer.every(aString[1])) return answer
+      throw new TypeError('it must return a string, a list of strings or nothing.')
+    })
+    return values ?? []
+  }
+
+  #finish(error?: VigilError): void {
+    if (this.#end) return
+    this.#end = { error }
+    this.#rejectSynced(error ?? closedError('informer'))
+    for (const subscriber of this.#subscribers) subscriber.end(error)
+    this.#subscribers.clear()
+  }
+}

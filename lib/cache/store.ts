@@ -1,0 +1,83 @@
+import { invalidOption } from '../api/errors.js'
+import { keyOf, type KubeObject, splitKey } from '../api/objects.js'
+import { compileSelector } from './selector.js'
+import type { InformerQuery } from './types.js'
+
+type Filer<Stored> = (object: Stored) => readonly string[]
+
+class Index<Stored> {
+  readonly keysByValue = new Map<string, Set<string>>()
+  // Remembered, since the caller's function might answer differently, or throw, when asked again.
+  readonly #valuesByKey = new Map<string, readonly string[]>()
+  readonly #valuesOf: Filer<Stored>
+
+  constructor(valuesOf: Filer<Stored>) {
+    this.#valuesOf = valuesOf
+  }
+
+  set(key: string, object: Stored): void {
+    const values = this.#valuesOf(object)
+    this.delete(key)
+    if (values.length > 0) this.#valuesByKey.set(key, values)
+    for (const value of values) this.keysByValue.set(value, (this.keysByValue.get(value) ?? new Set<string>()).add(key))
+  }
+
+  delete(key: string): void {
+    for (const value of this.#valuesByKey.get(key) ?? []) {
+      const keys = this.keysByValue.get(value)
+      if (keys?.delete(key) && keys.size === 0) this.keysByValue.delete(value)
+    }
+    this.#valuesByKey.delete(key)
+  }
+}
+
+/** Objects by namespace and name, with named indexes. Cluster-scoped objects have the namespace ''. */
+export class Store<Stored> {
+  readonly #namespaces = new Map<string, Map<string, Stored>>()
+  readonly #indexes: Map<string, Index<Stored>>
+
+  constructor(filers: [name: string, valuesOf: Filer<Stored>][]) {
+    this.#indexes = new Map(filers.map(([name, valuesOf]) => [name, new Index(valuesOf)]))
+  }
+
+  get(name: string, namespace = ''): Stored | undefined {
+    return this.#namespaces.get(namespace)?.get(name)
+  }
+
+  set(name: string, namespace = '', object: Stored): void {
+    let objects = this.#namespaces.get(namespace)
+    if (!objects) this.#namespaces.set(namespace, (objects = new Map()))
+    objects.set(name, object)
+    for (const index of this.#indexes.values()) index.set(keyOf(name, namespace), object)
+  }
+
+  delete(name: string, namespace = ''): void {
+    const objects = this.#namespaces.get(namespace)
+    if (objects?.delete(name) && objects.size === 0) this.#namespaces.delete(namespace)
+    for (const index of this.#indexes.values()) index.delete(keyOf(name, namespace))
+  }
+
+  *entries(): Generator<[key: string, object: Stored]> {
+    for (const [namespace, objects] of this.#namespaces) {
+      for (const [name, object] of objects) yield [keyOf(name, namespace), object]
+    }
+  }
+
+  list({ namespace, labelSelector }: InformerQuery): Stored[] {
+    const matches = labelSelector ? compileSelector(labelSelector) : undefined
+    const scopes = namespace === undefined ? [...this.#namespaces.values()] : [this.#namespaces.get(namespace)]
+    const objects = scopes.flatMap(scope => [...(scope?.values() ?? [])])
+    return matches ? objects.filter(object => matches((object as KubeObject).metadata?.labels)) : objects
+  }
+
+  byIndex(indexName: string, value: string): Stored[] {
+    const index = this.#indexes.get(indexName)
+    if (!index) {
+      const known = [...this.#indexes.keys()].join(', ') || 'none'
+      throw invalidOption(`The informer has no index ${JSON.stringify(indexName)}. Option "indexes" gave it: ${known}.`)
+    }
+    return [...(index.keysByValue.get(value) ?? [])]
+      .map(splitKey)
+      .map(({ name, namespace }) => this.get(name, namespace)!)
+  }
+}

@@ -1,0 +1,49 @@
+import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
+import type { WatchOptions } from '../watch/open.js'
+import type { SyncedEvent, WatchStatus } from '../watch/types.js'
+
+/** `Stored` is the object as the cache holds it. An inferred delete carries the last one known. */
+export type InformerEvent<Stored = Delivered<AnyObject>> =
+  | { type: 'ADDED'; object: Stored; initial: boolean }
+  | { type: 'MODIFIED'; object: Stored; previous: Stored }
+  | { type: 'DELETED'; object: Stored; inferred: boolean }
+  | SyncedEvent
+
+/** The values under which an object is filed: one, several or none. */
+export type Indexer<Stored> = (object: Stored) => string | readonly string[] | undefined | null
+
+export interface InformerOptions<T extends KubeObject = AnyObject, Stored = Delivered<T>> extends Omit<
+  WatchOptions<T>,
+  'resumeFrom'
+> {
+  /** Runs once per object, before it is stored. It may change its argument. */
+  transform?: (object: Delivered<T>) => Stored
+  indexes?: Record<string, Indexer<Stored>>
+}
+
+export interface InformerQuery {
+  namespace?: string
+  labelSelector?: string
+}
+
+export interface Informer<Stored = Delivered<AnyObject>> extends AsyncIterable<InformerEvent<Stored>> {
+  /** Resolves when the cache is first complete, and rejects on a failed start. Reads before it throw. */
+  readonly synced: Promise<void>
+  get(name: string, namespace?: string): Stored | undefined
+  list(query?: InformerQuery): Stored[]
+  byIndex(index: string, value: string): Stored[]
+  /** Calls are awaited in order. Returns a function that unsubscribes. */
+  on<Type extends InformerEvent['type'] | '*'>(
+    type: Type,
+    handler: (
+      event: Type extends '*' ? InformerEvent<Stored> : Extract<InformerEvent<Stored>, { type: Type }>,
+    ) => unknown,
+  ): () => void
+  /** Each iteration is a subscription of its own. */
+  [Symbol.asyncIterator](): AsyncIterableIterator<InformerEvent<Stored>>
+  readonly status: WatchStatus
+  onStatus(listener: (status: WatchStatus) => void): () => void
+  relist(): void
+  close(): Promise<void>
+  [Symbol.asyncDispose](): Promise<void>
+}

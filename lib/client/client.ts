@@ -1,0 +1,107 @@
+import { systemClock } from '../api/clock.js'
+import { closedError } from '../api/errors.js'
+import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
+import { aString, checkOptions } from '../api/options.js'
+import { type ClientTransport, defaultIdleTimeoutMs, type TransportStatus } from '../api/transport.js'
+import { SharedInformer } from '../cache/informer.js'
+import type { Informer, InformerOptions } from '../cache/types.js'
+import { type Condition, waitFor, type WaitOptions } from '../cache/wait-for.js'
+import { discover } from '../watch/discovery.js'
+import { listObjects } from '../watch/list.js'
+import { openWatch, type WatchOptions } from '../watch/open.js'
+import {
+  apiVersionOf,
+  parseResource,
+  pathOf,
+  type PathParts,
+  type ResolvedResource,
+  type Resource,
+} from '../watch/resource.js'
+import type { ListOptions, Watch } from '../watch/types.js'
+
+export interface Client {
+  /** The namespace of the context or of the pod. Watches do not default to it. */
+  readonly namespace: string
+  readonly transport: ClientTransport
+  readonly status: TransportStatus
+  watch<T extends KubeObject = AnyObject>(resource: Resource, options?: WatchOptions<T>): Watch<T>
+  informer<T extends KubeObject = AnyObject, Stored = Delivered<T>>(
+    resource: Resource,
+    options?: InformerOptions<T, Stored>,
+  ): Informer<Stored>
+  list<T extends KubeObject = AnyObject>(resource: Resource, options?: ListOptions): AsyncIterable<Delivered<T>>
+  /** Resolves to the first selected object for which the predicate holds. */
+  waitFor<T extends KubeObject = AnyObject>(
+    resource: Resource,
+    options: WaitOptions<T>,
+    predicate: (object: Delivered<T>) => unknown,
+  ): Promise<Delivered<T>>
+  /** Resolves when every object that is selected now has gone. */
+  waitFor(resource: Resource, options: WaitOptions, predicate: 'deleted'): Promise<void>
+  resolve(resource: Resource): Promise<ResolvedResource>
+  /** Ends every watch, informer and list, and closes the transport. */
+  close(): Promise<void>
+  [Symbol.asyncDispose](): Promise<void>
+}
+
+/** Types are the caller's claim about the objects, so the one cast is here. */
+export function clientOver(transport: ClientTransport, namespace: string): Client {
+  return new ClusterClient(transport, namespace) as Client
+}
+
+class ClusterClient {
+  readonly namespace: string
+  readonly transport: ClientTransport
+  readonly #closing = new AbortController()
+
+  constructor(transport: ClientTransport, namespace: string) {
+    this.transport = transport
+    this.namespace = namespace
+  }
+
+  get status(): TransportStatus {
+    return this.transport.status
+  }
+
+  watch(resource: Resource, options: WatchOptions = {}): Watch {
+    return openWatch(this.transport, resource, options, this.#open())
+  }
+
+  informer(resource: Resource, options: InformerOptions<AnyObject, unknown> = {}): Informer<unknown> {
+    return new SharedInformer(this.transport, resource, options, this.#open())
+  }
+
+  list(resource: Resource, options: ListOptions = {}): AsyncIterable<unknown> {
+    return listObjects(this.transport, resource, options, this.#open())
+  }
+
+  waitFor(resource: Resource, options: WaitOptions, condition: Condition): Promise<unknown> {
+    return waitFor(watchOptions => this.watch(resource, watchOptions), options, condition)
+  }
+
+  async resolve(resource: Resource): Promise<ResolvedResource> {
+    const ref = parseResource(resource)
+    const lookup = { clock: systemClock, signal: this.#open(), idleTimeoutMs: defaultIdleTimeoutMs }
+    const entry = await discover(this.transport, ref, lookup)
+    const path = (parts: PathParts = {}): string => {
+      checkOptions('path()', parts, { namespace: aString, name: aString, subresource: aString })
+      return pathOf(entry, { ...parts, namespace: parts.namespace ?? ref.namespace })
+    }
+    return Object.freeze({ apiVersion: apiVersionOf(entry), kind: entry.kind, namespaced: entry.namespaced, path })
+  }
+
+  close(): Promise<void> {
+    this.#closing.abort(closedError())
+    return this.transport.close()
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close()
+  }
+
+  /** The signal that ends everything started through this client. */
+  #open(): AbortSignal {
+    if (this.#closing.signal.aborted) throw closedError()
+    return this.#closing.signal
+  }
+}

@@ -1,0 +1,39 @@
+// What `kubevigil` and `kubevigil/core` both export. Every name here is kept for ever.
+export type { Clock } from '../api/clock.js'
+export { type ErrorCode, type ErrorPhase, VigilError, type VigilErrorDetails, type WatchPhase } from '../api/errors.js'
+export type { Limits } from '../api/limits.js'
+export type { AnyObject, Delivered, KubeObject, ObjectMeta, ObjectStub, Status, WatchFrame } from '../api/objects.js'
+export type { Query } from '../api/paths.js'
+export type {
+  ClientTransport,
+  ClusterIdentity,
+  Link,
+  RawResponse,
+  Transport,
+  TransportRequest,
+  TransportResponse,
+  TransportStatus,
+  WatchFramesRequest,
+} from '../api/transport.js'
+export type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery } from '../cache/types.js'
+export type { WaitOptions } from '../cache/wait-for.js'
+export type { Checkpoint } from '../watch/checkpoint.js'
+export type { RequestDraft, RequestPurpose } from '../watch/collection.js'
+export { WatchMachine } from '../watch/machine.js'
+export type { MachineClass, MachineFactory, WatchOptions } from '../watch/open.js'
+export type { DelayContext, Verdict } from '../watch/policy.js'
+export type { PathParts, ResolvedResource, Resource } from '../watch/resource.js'
+export type { Shard } from '../watch/shard.js'
+export type {
+  ListOptions,
+  MachineOptions,
+  ReconnectCause,
+  RelistCause,
+  StubOf,
+  SyncedEvent,
+  Transition,
+  Watch,
+  WatchEvent,
+  WatchStatus,
+} from '../watch/types.js'
+export type { Client } from './client.js'

@@ -1,0 +1,28 @@
+import { isRecord } from './api/objects.js'
+import { aText, checkOptions } from './api/options.js'
+import type { Transport } from './api/transport.js'
+import { type Client, clientOver } from './client/client.js'
+import { checkClientOptions } from './client/options.js'
+import { completeTransport } from './transport/complete.js'
+import { createFetchTransport, type FetchTransportOptions } from './transport/fetch.js'
+
+export * from './client/public.js'
+export { createFetchTransport, type FetchTransportOptions }
+export type { ListHead } from './wire/list.js'
+export { decodeFrames, decodeList, type DecodeOptions } from './client/decoders.js'
+
+export type ClientOptions = (FetchTransportOptions | { transport: Transport }) & {
+  /** The value of `client.namespace`. */
+  namespace?: string
+}
+
+/** A client over `fetch`, or over the transport given. */
+export async function createClient(options: ClientOptions): Promise<Client> {
+  if (isRecord(options) && 'transport' in options) {
+    checkClientOptions(options, {})
+    return clientOver(completeTransport(options.transport), options.namespace ?? 'default')
+  }
+  const { namespace = 'default', ...connection } = { ...options }
+  checkOptions('createClient', { namespace }, { namespace: aText })
+  return clientOver(createFetchTransport(connection), namespace)
+}

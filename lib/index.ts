@@ -1,0 +1,38 @@
+import type { Transport } from './api/transport.js'
+import { type ConnectionOptions, kubeconfigRules, resolveConnection } from './auth/connection.js'
+import { type Client, clientOver } from './client/client.js'
+import { checkClientOptions } from './client/options.js'
+import { completeTransport } from './transport/complete.js'
+import { nodeHost } from './transport/diagnostics.js'
+import { createTransport } from './transport/index.js'
+import { type TransportOptions, transportRules } from './transport/options.js'
+
+export type { Credential, CredentialSource, Impersonation } from './api/connection.js'
+export * from './client/public.js'
+export {
+  type KubeConfig,
+  type KubeConfigCluster,
+  type KubeConfigContext,
+  type KubeConfigSource,
+  type KubeConfigUser,
+  type LoadedKubeConfig,
+  loadKubeConfig,
+} from './config/load.js'
+export { createTransport, type SessionMessage, type TransportOptions, type WarningMessage } from './transport/index.js'
+
+export interface ClientOptions extends TransportOptions, ConnectionOptions {
+  /** Used in place of the built-in one. `client.close()` closes it. */
+  transport?: Transport
+  /** Overrides `client.namespace`. */
+  namespace?: string
+}
+
+/** Reads the settings given, else `$KUBECONFIG`, `~/.kube/config`, then the pod's. It connects on first use. */
+export async function createClient(options: ClientOptions = {}): Promise<Client> {
+  checkClientOptions(options, { ...transportRules, ...kubeconfigRules })
+  const { transport, namespace, ...connection } = options
+  if (transport)
+    return clientOver(Object.assign(completeTransport(transport), { host: nodeHost }), namespace ?? 'default')
+  const resolved = await resolveConnection(connection, createTransport)
+  return clientOver(createTransport(resolved.settings), namespace ?? resolved.namespace)
+}
