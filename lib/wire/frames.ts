@@ -9,6 +9,7 @@ import { isSpace, newline, openBrace, Scanner } from './scan.js'
 const what = 'A watch frame'
 const frameTypes: readonly unknown[] = ['MODIFIED', 'ADDED', 'DELETED', 'BOOKMARK', 'ERROR']
 const managedFieldsPath = ['object', 'metadata', 'managedFields']
+const maxRunBytes = 256 * 1024
 
 /** Turns the body of one watch response into frames. It is of no further use once it has thrown. */
 export class FrameDecoder {
@@ -21,11 +22,14 @@ export class FrameDecoder {
   /** True until the stream shows a layout other than one frame a line. */
   #lineByLine = true
   #owesNewline = false
+  /** True while the stream is ASCII and nothing is cut from it, so that its lines can be decoded together. */
+  #inRuns: boolean
   #checkGrammar: GrammarCheck | undefined
 
   constructor(limits: Readonly<Limits>, { omitManagedFields = false }: DecodeOptions = {}) {
     this.#limits = limits
     this.#omitManagedFields = omitManagedFields
+    this.#inRuns = !omitManagedFields
     this.#safeBytes = Math.min(limits.maxFrameBytes, 2 * limits.maxDepth)
     this.#scanner = new Scanner(limits.maxDepth)
   }
@@ -38,6 +42,7 @@ export class FrameDecoder {
   /** Appends every frame that this chunk completes. A bad frame throws, and those before it stay in `frames`. */
   push(chunk: Uint8Array, frames: WatchFrame[]): void {
     let at = 0
+    let mayRun = this.#inRuns && chunk.length <= maxRunBytes
     while (at < chunk.length) {
       if (!this.pending) {
         const byte = chunk[at]
@@ -48,6 +53,11 @@ export class FrameDecoder {
         }
         if (byte !== openBrace) throw badResponse(`${what} is not a JSON object`)
         if (this.#owesNewline) this.#lineByLine = false
+        if (mayRun && this.#lineByLine) {
+          mayRun = false
+          at = this.#takeRun(chunk, at, frames)
+          continue
+        }
       }
       const lineEnd = this.#lineByLine ? chunk.indexOf(newline, at) : -1
       if (lineEnd >= 0 && this.#takeShortLine(chunk, at, lineEnd, frames)) at = lineEnd + 1
@@ -55,7 +65,22 @@ export class FrameDecoder {
     }
   }
 
-  /** The fast path: a line that parses is a frame. */
+  /** Takes whole lines for as long as nothing about them is unusual, and returns the offset after them. */
+  #takeRun(chunk: Uint8Array, start: number, frames: WatchFrame[]): number {
+    const end = chunk.lastIndexOf(newline) + 1
+    if (end <= start) return start
+    const text = textOf(chunk, start, end)
+    // Only then are offsets in the text also offsets in the bytes.
+    this.#inRuns = text.length === end - start
+    let at = 0
+    while (this.#inRuns && at < text.length && text.charCodeAt(at) === openBrace) {
+      const lineEnd = text.indexOf('\n', at)
+      if (lineEnd - at > this.#safeBytes || !this.#takeText(text.slice(at, lineEnd), frames)) break
+      at = lineEnd + 1
+    }
+    return start + at
+  }
+
   #takeShortLine(chunk: Uint8Array, start: number, end: number, frames: WatchFrame[]): boolean {
     const held = this.#held
     const size = held.size + end - start
@@ -63,15 +88,21 @@ export class FrameDecoder {
     const text = this.pending
       ? this.#textOf(joinBriefly([...held.pieces, viewOf(chunk, start, end)]), 0, size)
       : this.#textOf(chunk, start, end)
-    let value: unknown
-    try {
-      value = JSON.parse(text)
-    } catch {
-      return (this.#lineByLine = false)
-    }
+    if (!this.#takeText(text, frames)) return false
     if (this.pending) {
       held.take()
       this.#scanner.reset()
+    }
+    return true
+  }
+
+  /** A line that parses is a frame, with no need to look for its end. */
+  #takeText(line: string, frames: WatchFrame[]): boolean {
+    let value: unknown
+    try {
+      value = JSON.parse(line)
+    } catch {
+      return (this.#lineByLine = false)
     }
     frames.push(this.#frameOf(value))
     return true

@@ -17,14 +17,21 @@ import {
   withoutManagedFields,
 } from './support.js'
 
+// A long search outlasts tap's usual limit.
+if (process.env.WIRE_RUNS) t.setTimeout(0)
+
 const types = ['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK', 'ERROR']
 const anyFrame = fc
   .tuple(fc.constantFrom(...types), anyObject, fc.boolean())
   .map(([type, object, typeFirst]) => (typeFirst ? { type, object } : { object, type }))
 const anyGap = fc.oneof({ weight: 4, arbitrary: fc.constant('\n') }, fc.constantFrom('', ' ', '\r\n', '\n\n'))
+const inAscii = text => text.replace(/[^\0-~]/g, char => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)
 const anyFrameTexts = fc
-  .array(fc.tuple(anyFrame, anyWriter, anyGap), { minLength: 1, maxLength: 4 })
-  .map(frames => frames.map(([frame, write, gap]) => [write(frame), gap]))
+  .tuple(
+    fc.array(fc.tuple(anyFrame, anyWriter, anyGap), { minLength: 1, maxLength: 4 }),
+    fc.constantFrom(String, inAscii),
+  )
+  .map(([frames, escape]) => frames.map(([frame, write, gap]) => [escape(write(frame)), gap]))
 const anyStream = anyFrameTexts.map(texts => bytesOf(texts.flat().join('')))
 
 const anyList = fc
