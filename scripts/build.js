@@ -2,7 +2,7 @@
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { bundleEsm, convertToCjs, licenceNotices } from './build/bundle.js'
-import { root } from './build/entries.js'
+import { entries, root } from './build/entries.js'
 import { removeOlderFiles, writeFiles } from './build/write.js'
 
 // A program that started from an earlier build may still load one of its lazy chunks.
@@ -17,9 +17,9 @@ files.set('THIRD-PARTY-LICENSES.txt', licenceNotices(esm.bundledPackages))
 
 if (!flags['no-types']) {
   const { emitDeclarations } = await import('./build/declarations.js')
-  for (const [module, text] of emitDeclarations()) {
-    for (const format of ['esm', 'cjs']) files.set(`${format}/types/${module}.d.ts`, text)
-  }
+  // One copy serves both formats, since ESM may import CommonJS.
+  for (const [module, text] of emitDeclarations()) files.set(`cjs/types/${module}.d.ts`, text)
+  for (const { name, module } of entries) files.set(`esm/${name}.d.ts`, `export * from '../cjs/types/${module}.js'\n`)
 }
 
 const dist = join(root, 'dist')

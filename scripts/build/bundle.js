@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs'
-import { basename, join } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import { build, transform } from 'esbuild'
-import { command, entries, root } from './entries.js'
+import { command, entries, root, sourceOf } from './entries.js'
 
 const target = 'node20'
 
@@ -15,14 +15,33 @@ const portableStreamJson = {
   },
 }
 
+/**
+ * esbuild makes a chunk for each set of entries and lazy modules that share code: twenty files to load on import.
+ * When the lazy modules and the outer shells name all of the entry beneath them, a handful remain.
+ */
+const fewChunks = {
+  name: 'few-chunks',
+  setup({ onResolve, onLoad }) {
+    const outer = new Set(['compat/index', command.module].map(sourceOf))
+    onResolve({ filter: /^\./ }, ({ kind, resolveDir, path }) => {
+      if (kind === 'dynamic-import') outer.add(join(resolveDir, path).replace(/\.js$/, '.ts'))
+    })
+    onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      if (!outer.has(path)) return
+      const beneath = basename(dirname(path)) === 'transport' ? './index.js' : '../index.js'
+      return { contents: `${readFileSync(path, 'utf8')}\nimport '${beneath}'\n`, loader: 'ts' }
+    })
+  },
+}
+
 /** The ESM build as a map of paths in dist/ to text, and the names of the packages bundled into it. */
 export async function bundleEsm() {
   const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
     entryPoints: [...entries, command]
-      .map(({ name, module }) => ({ in: `lib/${module}.ts`, out: name }))
-      .filter(entry => existsSync(join(root, entry.in))),
+      .map(({ name, module }) => ({ in: sourceOf(module), out: name }))
+      .filter(entry => existsSync(entry.in)),
     outdir: 'dist/esm',
     bundle: true,
     splitting: true,
@@ -30,8 +49,9 @@ export async function bundleEsm() {
     platform: 'node',
     target,
     external: Object.keys(dependencies),
-    plugins: [portableStreamJson],
+    plugins: [portableStreamJson, fewChunks],
     sourcemap: true,
+    logOverride: { 'ignored-bare-import': 'silent' },
     metafile: true,
     write: false,
   })
@@ -59,6 +79,8 @@ export async function convertToCjs(esmFiles) {
       supported: { 'dynamic-import': false },
       banner: '"use strict";',
       sourcemap: true,
+      // The ESM maps carry the sources, and a second copy would add half a megabyte.
+      sourcesContent: false,
     })
     files.set(`cjs/${name}`, `${code}//# sourceMappingURL=${name}.map\n`)
     files.set(`cjs/${name}.map`, map)

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { join, posix, relative } from 'node:path'
 import ts from 'typescript'
-import { entries, root } from './entries.js'
+import { entries, root, sourceOf } from './entries.js'
 
 const formatHost = { getCanonicalFileName: name => name, getCurrentDirectory: () => root, getNewLine: () => '\n' }
 
@@ -13,7 +13,6 @@ export function describeDiagnostics(diagnostics) {
 export function emitDeclarations() {
   const { config } = ts.readConfigFile(join(root, 'tsconfig.json'), ts.sys.readFile)
   const { options } = ts.parseJsonConfigFileContent(config, ts.sys, root)
-  const sourceOf = module => join(root, 'lib', `${module}.ts`)
   const modules = new Set(entries.map(entry => entry.module).filter(module => existsSync(sourceOf(module))))
   // Checking the types is the job of `npm run typecheck`.
   const overrides = { noEmit: false, noCheck: true, declaration: true, emitDeclarationOnly: true }

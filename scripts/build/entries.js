@@ -1,3 +1,4 @@
+import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export const root = fileURLToPath(new URL('../..', import.meta.url))
@@ -12,3 +13,5 @@ export const entries = [
 ]
 
 export const command = { name: 'cli', module: 'cli/main' }
+
+export const sourceOf = module => join(root, 'lib', `${module}.ts`)
