@@ -1,6 +1,5 @@
 import { messageOf, type VigilError } from '../api/errors.js'
 import { isRecord } from '../api/objects.js'
-import { printable } from '../api/status.js'
 import { redacted } from './conceal.js'
 import { configError, decodeText, readCredentialFile, showPath, whyUnreadable } from './text.js'
 
@@ -14,8 +13,10 @@ export function originOf(fields: object): string | undefined {
   return (fields as { [origin]?: string })[origin]
 }
 
+/** Escapes what cannot be seen, or two different names would look the same in an error. */
 export function quote(name: string): string {
-  return `"${printable(name, 200)}"`
+  const shown = name.slice(0, 200).replace(/(?! )[\p{C}\s]/gu, char => `\\u{${char.codePointAt(0)!.toString(16)}}`)
+  return `"${shown}"`
 }
 
 export function describeSource(file: string | undefined): string {

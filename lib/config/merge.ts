@@ -45,8 +45,9 @@ function malformed(file: string | undefined, problem: string): Error {
 
 function rootOf({ data, file }: Parsed): Fields {
   if (data === null) return {}
-  if (!isRecord(data) || (data.kind && data.kind !== 'Config')) {
-    throw malformed(file, 'the top level is not a mapping of kind Config. Check that this is a kubeconfig.')
+  if (!isRecord(data)) throw malformed(file, 'the top level is not a mapping. Check that this is a kubeconfig.')
+  if (data.kind && data.kind !== 'Config') {
+    throw malformed(file, 'field "kind" must be exactly "Config". Check that this is a kubeconfig.')
   }
   if ('currentContext' in data && !('current-context' in data)) {
     throw malformed(file, 'field "currentContext" must be "current-context". Use the field names of a kubeconfig file.')

@@ -76,17 +76,16 @@ function withField(
   const config = providerConfigIn(root, user)
   const neighbour = config && placeOf(config, 'client-id')
   if (!neighbour) throw new Error('the entry has changed')
-  const node = placeOf(config, key)?.pair.value
-  if (!node) return insertBefore(text, neighbour, key, value)
-  const [start, end] = node.range
+  const range = placeOf(config, key)?.value
+  if (!range) return insertBefore(text, neighbour, key, value)
+  const [start, end] = range
   const old = text.slice(start, end).trimEnd()
   // An empty value touches the colon before it or the comment after it.
   const [left, right] = old ? ['', ''] : [text[start - 1] === ':' ? ' ' : '', text[start] === '#' ? ' ' : '']
   return text.slice(0, start) + left + JSON.stringify(value) + right + text.slice(start + old.length)
 }
 
-function insertBefore(text: string, { pair, inFlow }: Place, key: string, value: string): string {
-  const [start] = pair.key.range
+function insertBefore(text: string, { key: start, inFlow }: Place, key: string, value: string): string {
   const before = text.slice(0, start)
   const lineStart = /(\r\n|\r|\n)[ \t]*$/.exec(before.slice(-1000))?.[0] ?? ' '
   const field = inFlow ? `"${key}": ${JSON.stringify(value)},` : `${key}: ${JSON.stringify(value)}`

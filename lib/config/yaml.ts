@@ -1,5 +1,7 @@
-import { isAlias, isMap, isScalar, Lexer, type Pair, parseAllDocuments, type ParsedNode, type Scalar } from 'yaml'
+import { isAlias, isMap, isPair, isScalar, Lexer, parseAllDocuments } from 'yaml'
+import type { Document, Pair, ParsedNode, Scalar } from 'yaml'
 import { isRecord } from '../api/objects.js'
+import { reindent } from './reindent.js'
 
 const maxTokens = 500_000
 const maxExpandedChars = 16 * 1024 * 1024
@@ -7,9 +9,14 @@ const maxDepth = 100
 /** What each value counts for besides its text, so that a bomb of empty lists is caught too. */
 const charsPerNode = 8
 
-/** Where a mapping's field is written. */
+type ParsedPair = Pair<ParsedNode, ParsedNode | null>
+type Written = { pair: ParsedPair; inFlow: boolean }
+type Fault = (node: ParsedNode, what: string) => Error
+
+/** Where a mapping's field is written, as offsets in the text. */
 export interface Place {
-  pair: Pair<ParsedNode, ParsedNode | null>
+  key: number
+  value: [start: number, end: number] | undefined
   inFlow: boolean
 }
 
@@ -18,9 +25,19 @@ export interface ParsedYaml {
   placeOf(mapping: object, key: string): Place | undefined
 }
 
+/** What pasting from a web page or a chat leaves behind, which the parser can only call a bad key. */
+const pasteMarks: [RegExp, string][] = [
+  [/\u00a0/, 'a no-break space'],
+  [/^\s*```/, 'a Markdown fence'],
+  [/^\s*\/\//, 'a comment must start with #'],
+]
+
 function fault(text: string, offset: number, what: string): Error {
   const lines = text.slice(0, offset).split('\n')
-  return new Error(`line ${lines.length}, column ${lines.at(-1)!.length + 1} is not valid YAML or JSON (${what})`)
+  const column = lines.at(-1)!.length
+  const [line = ''] = text.slice(offset - column).split('\n', 1)
+  const cause = pasteMarks.find(([mark]) => mark.test(line))?.[1] ?? what
+  return new Error(`line ${lines.length}, column ${column + 1} is not valid YAML or JSON (${cause})`)
 }
 
 /** The parser prints all that it reads, secrets too, if either variable is set, and programs use them for other ends. */
@@ -35,22 +52,33 @@ function quietly<T>(parse: () => T): T {
   }
 }
 
-/** Reads the first document as kubectl does. Offsets in the result are offsets in `original`. */
-export function parseYaml(original: string): ParsedYaml {
-  const text = original.replace(/\r(?!\n)/g, '\n')
+function firstDocument(text: string): Document.Parsed | undefined {
   // The syntax tree takes far more time and memory than the lexer.
   const tokens = new Lexer().lex(text)
   for (let count = 0; !tokens.next().done; count++) {
     if (count > maxTokens) throw new Error(`it has more than the limit of ${maxTokens} YAML tokens`)
   }
-  const [document] = quietly(() => parseAllDocuments(text, { version: '1.1', uniqueKeys: false, prettyErrors: false }))
+  return quietly(() => parseAllDocuments(text, { version: '1.1', uniqueKeys: false, prettyErrors: false }))[0]
+}
+
+/** Reads the first document as kubectl does. */
+export function parseYaml(original: string): ParsedYaml {
+  const text = original.replace(/\r(?!\n)/g, '\n')
+  let document = firstDocument(text)
   const [error] = document?.errors ?? []
+  const mended = error && reindent(text, maxTokens / 10)
+  if (mended) document = firstDocument(mended.text)
   // The parser's messages may quote the line, so only its code is passed on.
-  if (error) throw fault(text, error.pos[0], error.code.toLowerCase().replaceAll('_', ' '))
-  const reader = new TreeReader(text)
+  if (document?.errors[0]) throw fault(text, error!.pos[0], error!.code.toLowerCase().replaceAll('_', ' '))
+  const at = mended ? mended.originalOffset : (offset: number) => offset
+  const reader = new TreeReader((node, what) => fault(text, at(node.range[0]), what))
   return {
     value: reader.read(document?.contents ?? null, 0, false),
-    placeOf: (mapping, key) => reader.places.get(mapping)?.get(key),
+    placeOf(mapping, name) {
+      const { pair, inFlow = false } = reader.places.get(mapping)?.get(name) ?? {}
+      const range = pair?.value?.range
+      return pair && { key: at(pair.key.range[0]), value: range && [at(range[0]), at(range[1])], inFlow }
+    },
   }
 }
 
@@ -63,21 +91,22 @@ function scalarValue({ value, source }: Scalar.Parsed, typed: boolean): unknown 
 
 /** The parser's own conversion counts aliases rather than their size, and orders merges unlike kubectl. */
 class TreeReader {
-  readonly places = new WeakMap<object, Map<string, Place>>()
-  readonly #text: string
+  readonly places = new WeakMap<object, Map<string, Written>>()
+  readonly #fault: Fault
   readonly #anchors = new Map<string, { value: unknown; chars: number }>()
   #chars = 0
 
-  constructor(text: string) {
-    this.#text = text
+  constructor(fault: Fault) {
+    this.#fault = fault
   }
 
-  read(node: ParsedNode | null, depth: number, typed: boolean): unknown {
+  read(node: ParsedNode | ParsedPair | null, depth: number, typed: boolean): unknown {
     if (!node) return null
     if (depth > maxDepth) throw new Error(`it nests deeper than the limit of ${maxDepth}`)
+    if (isPair(node)) return this.#readMapping([node], true, depth + 1, typed)
     if (isAlias(node)) {
       const anchored = this.#anchors.get(node.source)
-      if (!anchored) throw fault(this.#text, node.range[0], 'an alias with no anchor before it')
+      if (!anchored) throw this.#fault(node, 'an alias with no anchor before it')
       this.#count(anchored.chars)
       return anchored.value
     }
@@ -92,11 +121,14 @@ class TreeReader {
   }
 
   /** Whatever comes last wins, be it a repeated key or a merge. */
-  #readMapping(pairs: Place['pair'][], inFlow: boolean, depth: number, typed: boolean): object {
+  #readMapping(pairs: ParsedPair[], inFlow: boolean, depth: number, typed: boolean): object {
     const fields = new Map<string, unknown>()
-    const places = new Map<string, Place>()
+    const places = new Map<string, Written>()
     for (const pair of pairs) {
-      const key = String(this.read(pair.key, depth, false))
+      const name = this.read(pair.key, depth, false)
+      const key = typeof name === 'string' ? name : ''
+      // Indented with these, a field would quietly leave its entry.
+      if (key.startsWith('\u00a0')) throw this.#fault(pair.key, 'a no-break space')
       const value = this.read(pair.value, depth, typed || key === 'extension')
       if (key !== '<<') {
         fields.set(key, value)
@@ -104,7 +136,7 @@ class TreeReader {
         continue
       }
       for (const merged of [value].flat().reverse()) {
-        if (!isRecord(merged)) throw fault(this.#text, pair.key.range[0], 'a merge of something that is no mapping')
+        if (!isRecord(merged)) throw this.#fault(pair.key, 'a merge of something that is no mapping')
         for (const [name, place] of this.places.get(merged)!) {
           fields.set(name, merged[name])
           places.set(name, place)
