@@ -1,0 +1,4 @@
+// One measurement in a process of its own: node child.js '<job as JSON>'
+const job = JSON.parse(process.argv[2])
+const { default: work } = await import(`./work/${job.work}.js`)
+process.send(await work(job), () => process.exit())

@@ -1,0 +1,21 @@
+import { importPeer } from '../../peers/import.js'
+
+export async function prepare({ kubeconfig, resource, informer }) {
+  const k8s = await importPeer('@kubernetes/client-node')
+  const config = new k8s.KubeConfig()
+  config.loadFromFile(kubeconfig)
+  const path = `/api/v1/${resource}`
+  if (!informer) {
+    // Its cheapest way to follow events: no list, no cache and no retry.
+    return (_onAdd, onChange) =>
+      new Promise((_resolve, reject) => new k8s.Watch(config).watch(path, {}, (_, object) => onChange(object), reject))
+  }
+  const api = config.makeApiClient(k8s.CoreV1Api)
+  return onAdd =>
+    new Promise((resolve, reject) => {
+      const cache = k8s.makeInformer(config, path, () => api.listPodForAllNamespaces())
+      cache.on('add', onAdd)
+      cache.on('error', reject)
+      cache.start().then(resolve, reject)
+    })
+}
