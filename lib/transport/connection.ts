@@ -77,7 +77,7 @@ export abstract class Connection {
   send(request: Outgoing, exchange: Exchange): void {
     if (this.exchanges.size === 0) this.wake()
     this.exchanges.add(exchange)
-    if (this.proven) exchange.setback = 'stale-connection'
+    if (this.proven) exchange.setback = 'reused'
     this.carry(request, exchange)
   }
 

@@ -23,8 +23,11 @@ const graceMs = unguardedBoundMs - unguardedWatchMs
 /** One attempt at a request, whatever the protocol: its response, its body, and its bound where PING gives none. */
 export class Exchange implements Source {
   readonly response: Promise<RawResponse>
-  /** Why a failure before the response may be worth another attempt. */
-  setback: 'unprocessed' | 'stale-connection' | undefined
+  /**
+   * Why a failure before the response may be worth another attempt. The server did not read a request that was
+   * `refused`, nor one `crowded-out` by others that it did take; a `reused` connection may have died before it.
+   */
+  setback: 'refused' | 'crowded-out' | 'reused' | undefined
   readonly #body: BodyQueue
   readonly #clock: Clock
   readonly #isWatch: boolean
@@ -157,6 +160,6 @@ export class Exchange implements Source {
 function silenceError(isWatch: boolean, boundMs: number): VigilError {
   return new VigilError(
     isWatch ? 'VIGIL_IDLE' : 'VIGIL_CONNECTION_DEAD',
-    `The server went silent on a connection that has no PING, where ${boundMs} ms is the limit. Send the request again.`,
+    `The server went silent on a connection that has no PING, where ${boundMs} ms is the limit.`,
   )
 }

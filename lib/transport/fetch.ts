@@ -2,6 +2,7 @@ import { type Clock, systemClock } from '../api/clock.js'
 import { closedError, invalidOption, messageOf, VigilError } from '../api/errors.js'
 import { limitError, type Limits, resolveLimits } from '../api/limits.js'
 import { aFunction, anObject, aText, checkOptions, either } from '../api/options.js'
+import { onAbort } from '../api/signals.js'
 import type { ClientTransport, RawResponse, TransportRequest } from '../api/transport.js'
 import { completeTransport } from './complete.js'
 import { Exchange } from './exchange.js'
@@ -79,7 +80,6 @@ export function buildFetchTransport(options: FetchTransportOptions, clock: Clock
 
   async function carry(request: Outgoing, exchange: Exchange): Promise<void> {
     const controller = new AbortController()
-    let chunks: AsyncIterator<Uint8Array> | undefined
     let resume = (): void => {}
     open.add(exchange)
     exchange.attach({
@@ -89,15 +89,14 @@ export function buildFetchTransport(options: FetchTransportOptions, clock: Clock
         if (complete) return
         controller.abort()
         resume()
-        chunks?.return?.().catch(() => {})
       },
     })
     const { target, lifetimeMs } = shortenWatch(request)
     exchange.bound(lifetimeMs)
     const response = await fetchWithToken(request, target, controller.signal)
     const body = chunksOf(response)
-    if (exchange.finished) return discardBody(body)
-    chunks = body
+    // A caller's fetch may ignore the signal.
+    onAbort(controller.signal, () => void discardBody(body))
     const headers: Record<string, string> = {}
     response.headers.forEach((value, name) => (headers[name] = value))
     exchange.respond(response.status, headers)

@@ -52,7 +52,8 @@ export class Heartbeat implements Guard {
 
   start(): void {
     if (this.#cancelTimer) return
-    this.#unansweredMs = undefined
+    // A PING still unanswered stays so, or requests that each give up early would never find the link dead.
+    this.#tickedAt = this.#clock.now()
     this.#tick()
   }
 

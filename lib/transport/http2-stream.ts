@@ -39,7 +39,8 @@ export class Http2Reader {
   /** Frees the stream, telling the server if either side has more to send. */
   free(): void {
     const { stream } = this
-    if (stream.destroyed || (stream.readableEnded && stream.writableFinished)) return
+    if (stream.destroyed) return
+    if (this.#complete && stream.writableFinished) return void stream.resume()
     stream.close(cancelCode)
     stream.destroy()
   }
@@ -51,8 +52,9 @@ export class Http2Reader {
       if (chunk === null) {
         // A reset or a cut also ends the readable side, often with no error, but only after closing the stream.
         this.#complete ||= !stream.closed && !stream.destroyed
-        // A paused stream would hide a reset with code 0 until its reader came back.
+        // A paused stream would hold its place, or hide a reset with code 0, until its reader came back.
         if (!this.#complete) process.nextTick(() => stream.destroy())
+        else if (stream.isPaused()) process.nextTick(() => this.salvage())
       } else if (stream.isPaused() && chunk.length * 4 < chunk.buffer.byteLength) {
         // While it waits, a small chunk would pin the whole socket read that it is a view of.
         chunk = Buffer.from(chunk)

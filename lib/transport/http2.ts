@@ -106,7 +106,7 @@ export class Http2Connection extends Connection {
 
   protected override failAll(failure: VigilError): void {
     for (const [exchange, reader] of this.#readers) {
-      if (reader.stream.id! > this.#lastProcessedId && !exchange.answered) exchange.setback = 'unprocessed'
+      if (reader.stream.id! > this.#lastProcessedId && !exchange.answered) this.#markUnprocessed(exchange)
       if (failure.code !== 'VIGIL_CLOSED') reader.salvage()
     }
     super.failAll(failure)
@@ -166,10 +166,15 @@ export class Http2Connection extends Connection {
     exchange.finish(lostError(server, `the stream was reset with code ${rstCode}`, error))
   }
 
+  #markUnprocessed(exchange: Exchange): void {
+    this.refused = true
+    const tookOthers = this.proven || (this.#lastProcessedId > 0 && this.#lastProcessedId < lastUsableStreamId)
+    exchange.setback = tookOthers ? 'crowded-out' : 'refused'
+  }
+
   /** The server has provably not acted on the request, so another session may take it. */
   #refuse(exchange: Exchange, reason: string): void {
-    exchange.setback = 'unprocessed'
-    this.refused = true
+    this.#markUnprocessed(exchange)
     this.retire()
     exchange.finish(lostError(this.line.route.server, reason))
   }

@@ -39,6 +39,6 @@ export function unsendableError(cause: unknown): VigilError {
 }
 
 export function lostError(server: string, reason: string, cause?: unknown): VigilError {
-  const message = `The response from ${server} was cut short: ${reason}. Send the request again if it is safe to repeat.`
+  const message = `The response from ${server} was cut short: ${reason}. If this keeps happening, check the network and any proxy.`
   return new VigilError('VIGIL_CONNECTION_LOST', message, { cause })
 }

@@ -34,8 +34,6 @@ export interface TransportParts {
   keepIdleMs?: ConnectionContext['keepIdleMs']
 }
 
-// A server that sends GOAWAY after each request refuses most of a burst, several times over.
-const maxUnprocessedRetries = 10
 const safeMethods = ['GET', 'HEAD', 'OPTIONS']
 
 export function buildTransport(options: TransportOptions, parts: TransportParts = {}): ClientTransport {
@@ -139,8 +137,10 @@ class NodeTransport implements Transport {
 
   async #deliver(request: Outgoing): Promise<[RawResponse, Identity]> {
     const retriesLeft = {
-      unprocessed: maxUnprocessedRetries,
-      'stale-connection': safeMethods.includes(request.method) ? 1 : 0,
+      refused: 3,
+      // A server that sends GOAWAY after each request may take only one of a burst on each session.
+      'crowded-out': 100,
+      reused: safeMethods.includes(request.method) ? 1 : 0,
       tls: 1,
     }
     for (;;) {

@@ -39,7 +39,7 @@ export function watchFrames<T>(
         }
       }
       if (decoder.pending) {
-        throw new VigilError('VIGIL_CONNECTION_LOST', 'The watch ended in mid-frame. Resume from the last version.')
+        throw new VigilError('VIGIL_CONNECTION_LOST', 'The watch ended in mid-frame. The half frame was dropped.')
       }
     } catch (error) {
       if (!left) throw request.signal?.aborted ? abortedError(request.signal) : error
