@@ -1,0 +1,87 @@
+import { parseArgs } from 'node:util'
+
+export class UsageError extends Error {}
+
+const flag = { type: 'boolean' } as const
+const valued = { type: 'string' } as const
+
+const options = {
+  namespace: { ...valued, short: 'n' },
+  'all-namespaces': { ...flag, short: 'A' },
+  selector: { ...valued, short: 'l' },
+  'field-selector': valued,
+  output: { ...valued, short: 'o' },
+  'watch-only': flag,
+  // It changes nothing, but fingers that know kubectl type it.
+  watch: { ...flag, short: 'w' },
+  'show-managed-fields': flag,
+  checkpoint: valued,
+  'cluster-id': valued,
+  kubeconfig: valued,
+  context: valued,
+  verbose: { ...flag, short: 'v' },
+  help: { ...flag, short: 'h' },
+  version: flag,
+} as const
+
+type Name = keyof typeof options
+
+export type Flags = { [N in Name]?: (typeof options)[N]['type'] extends 'string' ? string : boolean }
+
+/** A resource as it was typed, and perhaps one object of it. */
+export interface Wish {
+  type: string
+  name?: string
+}
+
+const outputs = ['table', 'json', 'name']
+// As in kubectl, an empty one of these means its default. An empty file name is more likely an unset variable.
+const mayBeEmpty = ['namespace', 'selector', 'field-selector', 'context']
+
+export function readArguments(args: string[]): { flags: Flags; wishes: Wish[] } {
+  // Not strict, because the strict parser refuses `--flag=false` and words its errors for programmers.
+  const { tokens, positionals } = parseArgs({ args, options, strict: false, allowPositionals: true, tokens: true })
+  const given = tokens.flatMap(token => (token.kind === 'option' ? [[token.name, valueOf(token)]] : []))
+  const flags = Object.fromEntries(given) as Flags
+  if (flags.help || flags.version) return { flags, wishes: [] }
+  if (flags.output !== undefined && !outputs.includes(flags.output)) {
+    throw new UsageError(`The output "${flags.output}" is not one of ${outputs.join(', ')}.`)
+  }
+  if (flags.namespace?.split(',').some(name => !/^[a-z\d][a-z\d-]*$/.test(name))) {
+    throw new UsageError(`The namespace "${flags.namespace}" is not valid: use lower-case letters, digits and "-".`)
+  }
+  return { flags, wishes: wishesIn(positionals) }
+}
+
+function valueOf(token: { name: string; rawName: string; value?: string; inlineValue?: boolean }): unknown {
+  const { name, rawName, inlineValue } = token
+  if (!Object.hasOwn(options, name)) throw new UsageError(`There is no flag ${rawName}; see kubevigil --help.`)
+  // kubectl reads `-n=web` as `-n web`.
+  const value = inlineValue && !rawName.startsWith('--') ? token.value?.replace(/^=/, '') : token.value
+  if (options[name as Name].type === 'boolean') {
+    if (value === undefined || value === 'true' || value === 'false') return value !== 'false'
+    throw new UsageError(`The flag ${rawName} takes no value but true or false.`)
+  }
+  if (value === '' && mayBeEmpty.includes(name)) return undefined
+  if (!value || (!inlineValue && value.startsWith('-'))) throw new UsageError(`The flag ${rawName} needs a value.`)
+  return value
+}
+
+function wishesIn(words: string[]): Wish[] {
+  const [first, ...names] = words
+  if (first === undefined) throw new UsageError('Name a resource, as in "kubevigil pods", or see kubevigil --help.')
+  const wishes = words.some(word => word.includes('/'))
+    ? words.map(typeAndName)
+    : first.split(',').flatMap((type): Wish[] => (names.length > 0 ? names.map(name => ({ type, name })) : [{ type }]))
+  for (const { type, name } of wishes) {
+    if (!/^[a-z\d][a-z\d.-]*$/i.test(type)) throw new UsageError(`"${type}" is not a resource type such as pods.`)
+    if (name !== undefined && /^\.{0,2}$|%/.test(name)) throw new UsageError(`"${name}" is not the name of an object.`)
+  }
+  return wishes
+}
+
+function typeAndName(word: string): Wish {
+  const [type, name, ...rest] = word.split('/')
+  if (type && name && rest.length === 0) return { type, name }
+  throw new UsageError(`"${word}" is not TYPE/NAME; once one argument has that form, all must.`)
+}
