@@ -4,7 +4,7 @@ import { amend, invalidOption, VigilError } from '../api/errors.js'
 import { GuardedRequest } from '../api/idle.js'
 import { defaultLimits, type Limits } from '../api/limits.js'
 import type { Query } from '../api/paths.js'
-import { defaultIdleTimeoutMs, type RawResponse, type Transport } from '../api/transport.js'
+import { defaultIdleTimeoutMs, type Link, type RawResponse, type Transport } from '../api/transport.js'
 import { discover } from './discovery.js'
 import { needsNamespace, oneOfSeveral } from './options.js'
 import { type Location, pathOf, type ResourceRef } from './resource.js'
@@ -27,6 +27,7 @@ export interface OpenStream {
 /** Who listens in on a collection's traffic. */
 export interface Observer {
   shape(draft: RequestDraft, purpose: RequestPurpose): RequestDraft
+  answered(link: Link | undefined): void
   heard(byteCount: number): void
 }
 
@@ -55,7 +56,7 @@ export class Collection {
     this.clock = options.clock ?? systemClock
     this.limits = transport.limits ?? defaultLimits
     this.idleTimeoutMs = options.idleTimeoutMs ?? defaultIdleTimeoutMs
-    this.observer = observer ?? { shape: draft => draft, heard() {} }
+    this.observer = observer ?? { shape: draft => draft, answered() {}, heard() {} }
   }
 
   /** Undefined until `locate()` has succeeded. */
@@ -149,7 +150,7 @@ export class Collection {
     const draft = this.observer.shape({ path, query, headers: { accept } }, purpose)
     const body = new GuardedRequest(idleTimeoutMs, this.clock)
     const response = await body.open(this.transport, { ...draft, signal })
-    this.observer.heard(0)
+    if (purpose !== 'probe') this.observer.answered(response.link)
     if (succeeded(response)) return { response, body }
     const error = await readFailure(response, body, this.limits)
     if (response.status !== 405) throw error

@@ -1,15 +1,17 @@
 import { sleep } from '../api/clock.js'
-import { amend, VigilError } from '../api/errors.js'
+import { amend, type VigilError } from '../api/errors.js'
 import { asNetworkError } from '../api/idle.js'
 import { orAbort } from '../api/signals.js'
 import { checkOrigin, type Origin } from './checkpoint.js'
 import type { Parts } from './frames.js'
+import { HeldSync } from './held-sync.js'
+import { judge, type Outcome } from './judge.js'
 import { Lister } from './lister.js'
-import { type DelayContext, failureCause, isPoison, suggestDelayMs, type Verdict } from './policy.js'
+import { type DelayContext, suggestDelayMs, type Verdict } from './policy.js'
 import type { Reporter } from './reporter.js'
 import { apiVersionOf, qualifiedName } from './resource.js'
-import { initial, type Input, next, type Spell, type State } from './transitions.js'
-import type { RelistCause, SyncedEvent, Transition } from './types.js'
+import { type Backoff, explain, initial, next, type Spell, type State } from './transitions.js'
+import type { RelistCause, Transition } from './types.js'
 import { Watcher } from './watcher.js'
 
 /** The machine's hooks, already guarded: these never throw. */
@@ -19,16 +21,9 @@ export interface Policy {
   observe(transition: Transition): void
 }
 
-interface Outcome {
-  readonly input: Input
-  readonly error?: VigilError
-}
-
 const defaultStartAttempts = 5
 // Spreads a thousand watches that lost one connection.
 const resumeSpreadMs = 100
-// A proxy may hold a watch's headers until its first event.
-const syncPatienceMs = 1000
 
 /** Does the I/O that each state calls for, and feeds the outcome to the transitions. */
 export class Driver {
@@ -40,13 +35,13 @@ export class Driver {
   readonly #reporter: Reporter
   readonly #lister: Lister
   readonly #watcher: Watcher
+  readonly #heldSync: HeldSync
   #state: State
   #step: AbortController | undefined
   #identified = false
-  #wait: { delayMs: number; error?: VigilError } | undefined
+  /** What led into the present state. */
+  #entry: { delayMs?: number; error?: VigilError } = {}
   #relistWanted: RelistCause | undefined
-  /** A `SYNCED` that waits for the stream after it, so that a watch that may list but not watch fails at its start. */
-  #pendingSync: { cause: SyncedEvent['cause']; version: string; cancel?: () => void } | undefined
   #cancelInterval: (() => void) | undefined
 
   constructor(parts: Parts, policy: Policy, reporter: Reporter, origin: Origin) {
@@ -55,6 +50,7 @@ export class Driver {
     this.#reporter = reporter
     this.#lister = new Lister(parts)
     this.#watcher = new Watcher(parts)
+    this.#heldSync = new HeldSync(parts, () => (this.#state = next(this.#state, { type: 'synced' })))
     this.origin = origin
     const { version, everSynced } = parts.journal
     const { startAttempts = defaultStartAttempts } = parts.collection.options
@@ -62,7 +58,7 @@ export class Driver {
       this.#state = initial({ phase: everSynced ? 'relisting' : 'listing' }, startAttempts)
     } else {
       this.#state = initial({ phase: 'watching', resourceVersion: version }, startAttempts)
-      this.#pendingSync = { cause: 'resume', version }
+      this.#heldSync.holdResume(version)
       this.#watcher.doubtful = true
     }
     parts.health.phase = this.#state.phase
@@ -72,13 +68,13 @@ export class Driver {
     if (this.#state.phase === 'watching') this.#scheduleRelist()
     while (this.#state.phase !== 'stopped') {
       const { signal } = (this.#step = new AbortController())
-      const outcome = await this.#perform(signal).catch((thrown: unknown) =>
-        this.#judge(asNetworkError(thrown), signal),
-      )
-      this.#apply(outcome)
+      this.#apply(await this.#perform(signal).catch((thrown: unknown) => this.#judge(asNetworkError(thrown), signal)))
     }
+    // The last step may have started a timer after `close()`.
+    this.#release()
   }
 
+  /** A list under way or a backoff runs its course first. */
   relist(cause: RelistCause): void {
     this.#relistWanted = cause
     if (this.#state.phase === 'watching') this.#step?.abort()
@@ -92,24 +88,13 @@ export class Driver {
   async #perform(signal: AbortSignal): Promise<Outcome> {
     const { collection, journal } = this.#parts
     const state = this.#state
-    if (state.phase === 'backoff') {
-      await this.#backOff(signal)
-      return { input: { type: 'woke' } }
-    }
+    if (state.phase === 'backoff') return this.#backOff(signal)
+    if (this.#entry.error) await sleep(collection.clock, collection.clock.random() * resumeSpreadMs, signal)
     // There is no use in asking for more while the consumer is still behind.
     await journal.outbox.emptied()
-    if (this.#wait) await sleep(collection.clock, this.#wait.delayMs, signal)
+    signal.throwIfAborted()
     if (!this.#identified) await this.#identify(signal)
-    if (state.phase === 'watching') return this.#watch(state.resourceVersion, signal)
-
-    this.#relistWanted = undefined
-    this.#dropPendingSync()
-    const version = await this.#lister.run(signal)
-    const cancel = collection.clock.setTimer(() => this.#releaseSync(), syncPatienceMs)
-    this.#pendingSync = { cause: journal.everSynced ? 'relist' : 'initial', version, cancel }
-    this.#watcher.doubtful = false
-    this.#scheduleRelist()
-    return { input: { type: 'listed', resourceVersion: version } }
+    return state.phase === 'watching' ? this.#watch(state.resourceVersion, signal) : this.#list(signal)
   }
 
   async #identify(signal: AbortSignal): Promise<void> {
@@ -119,166 +104,98 @@ export class Driver {
     const origin = { cluster: cluster ?? null, resource: qualifiedName(location) }
     checkOrigin(this.origin, origin)
     this.origin = origin
-    if (location.kind && !collection.options.metadataOnly)
-      journal.type = { apiVersion: apiVersionOf(location), kind: location.kind }
+    if (location.kind) journal.type = { apiVersion: apiVersionOf(location), kind: location.kind }
     this.#identified = true
+  }
+
+  async #list(signal: AbortSignal): Promise<Outcome> {
+    this.#relistWanted = undefined
+    this.#cancelInterval?.()
+    this.#heldSync.drop()
+    const resourceVersion = await this.#lister.run(signal)
+    this.#heldSync.holdList(resourceVersion)
+    this.#watcher.doubtful = false
+    this.#scheduleRelist()
+    return { input: { type: 'listed', resourceVersion } }
   }
 
   async #watch(from: string, signal: AbortSignal): Promise<Outcome> {
     if (this.#relistWanted) return { input: { type: 'relist', cause: this.#relistWanted } }
     const ending = await this.#watcher.run(from, signal, () => {
+      this.#heldSync.release()
       this.#parts.health.accepted()
-      this.#releaseSync()
     })
     if (ending.error) return this.#judge(ending.error, signal, ending.spell)
-    if (ending.cause === 'idle') this.#watcher.doubtful = true
     return { input: { type: 'ended', cause: ending.cause, spell: ending.spell } }
   }
 
-  async #backOff(signal: AbortSignal): Promise<void> {
+  async #backOff(signal: AbortSignal): Promise<Outcome> {
     const { clock, transport } = this.#parts.collection
-    const { delayMs, error } = this.#wait!
+    const { delayMs = 0, error } = this.#entry
     const step = this.#step
-    const refusedUs = error?.code === 'VIGIL_UNAUTHORIZED' || error?.code === 'VIGIL_CREDENTIALS'
-    const unsubscribe = refusedUs ? transport.onCredentialsChange?.(() => step?.abort()) : undefined
+    const needsCredentials = error?.code === 'VIGIL_UNAUTHORIZED' || error?.code === 'VIGIL_CREDENTIALS'
+    const unsubscribe = needsCredentials ? transport.onCredentialsChange?.(() => step?.abort()) : undefined
     await sleep(clock, delayMs, signal)
     unsubscribe?.()
+    return { input: { type: 'woke' } }
   }
 
-  async #judge(raw: VigilError, signal: AbortSignal, spell?: Spell): Promise<Outcome> {
-    const { collection } = this.#parts
-    const { phase } = this.#state
+  async #judge(error: VigilError, signal: AbortSignal, spell?: Spell): Promise<Outcome> {
+    // Only `relist()` and `close()` abort a step, and after `close()` no outcome counts.
     if (signal.aborted) return { input: { type: 'relist', cause: this.#relistWanted ?? 'requested', spell } }
-
-    const verb = phase === 'watching' || !this.#identified || raw.code === 'VIGIL_NOT_WATCHABLE' ? 'watch' : 'list'
-    const error = amend(raw, { phase, message: `Cannot ${verb} ${collection.description}. ${raw.message}` })
-    const isMisuse = !this.#identified && (error.code === 'VIGIL_CHECKPOINT' || error.code === 'VIGIL_INVALID_OPTION')
-    if (isMisuse || error.code === 'VIGIL_CLOSED') return { input: { type: 'closed' }, error }
-
-    const verdict = this.#policy.classify(error)
-    const outdated =
-      error.code === 'VIGIL_EXPIRED' ? 'expired' : error.code === 'VIGIL_FUTURE_VERSION' ? 'future' : undefined
-    if (verdict === 'relist' && outdated) return { input: { type: 'relist', cause: outdated, spell } }
-
-    this.#watcher.doubtful = true
-    const moved = error.code === 'VIGIL_NOT_FOUND' && this.#identified && (await this.#relocate(signal))
-    const input: Input = {
-      type: 'failed',
-      cause: failureCause(error),
-      poisoned: isPoison(error),
-      hopeless: verdict === 'fail' && moved !== 'elsewhere',
-      relist: moved ? 'moved' : verdict === 'relist' ? 'requested' : undefined,
-      spell,
-    }
-    return { input, error }
-  }
-
-  /** After a 404: asks discovery whether the resource has gone or is now served at another version. */
-  async #relocate(signal: AbortSignal): Promise<'gone' | 'elsewhere' | false> {
     const { collection } = this.#parts
-    const before = collection.location!
-    try {
-      const after = await collection.relocate(signal)
-      return after.version !== before.version && 'elsewhere'
-    } catch (error) {
-      return (error as VigilError).code === 'VIGIL_UNKNOWN_RESOURCE' && 'gone'
-    }
+    const { classify } = this.#policy
+    return judge(error, { collection, phase: this.#state.phase, identified: this.#identified, spell, signal, classify })
   }
 
-  #apply({ input, error: raw }: Outcome): void {
+  #apply({ input, error: failure }: Outcome): void {
     const { collection, journal, health } = this.#parts
-    if (this.#state.phase === 'stopped') return this.#stop()
-    // A list is complete whatever became of the watch after it, unless that shows that there can be no watch.
-    const cannotWatch = raw?.code === 'VIGIL_FORBIDDEN' || raw?.code === 'VIGIL_NOT_WATCHABLE'
-    if (this.#state.phase === 'watching' && input.type !== 'closed' && this.#pendingSync?.cause !== 'resume') {
-      if (cannotWatch && !journal.outbox.syncDelivered) this.#pendingSync?.cancel?.()
-      else this.#releaseSync()
-    }
-
+    if (this.#state.phase === 'watching' && input.type !== 'closed') this.#heldSync.watchEnded(failure)
     const from = this.#state
-    let to = next(from, input)
-    if (this.#relistWanted && from.phase === 'backoff' && input.type === 'woke') {
-      to = next(next(from, { type: 'relist', cause: this.#relistWanted }), input)
-    }
+    const to = next(from, input)
     if (to === from) return
-    this.#state = to
-    const error = raw && to.phase === 'stopped' ? amend(raw, { fatal: true }) : raw
-    const cause = this.#count(from, to, input, error)
-    this.#wait = undefined
-    if (to.phase === 'backoff') {
-      const suggestedMs = suggestDelayMs(
-        to,
-        error?.retryAfterMs,
-        collection.limits.maxRetryAfterMs,
-        collection.clock.random(),
-      )
-      this.#wait = { delayMs: this.#policy.chooseDelayMs({ attempt: to.attempt, error, suggestedMs }), error }
-      if (this.#state !== to) return
-    } else if (error && to.phase === 'watching') {
-      this.#wait = { delayMs: collection.clock.random() * resumeSpreadMs }
-    }
+    const error = failure && to.phase === 'stopped' ? amend(failure, { fatal: true }) : failure
+    const delayMs = to.phase === 'backoff' ? this.#delayFor(to, error) : undefined
+    // The hook that chose the delay may have closed the watch.
+    if (this.#state !== from) return
 
-    health.phase = to.phase
-    if (input.type !== 'listed')
-      health.interrupted(input.type === 'ended' && to.phase === 'watching', cause === 'dead' || cause === 'idle')
-    if (error) health.failed(error)
-    if (to.phase === 'stopped') this.#stop(error)
-    this.#policy.observe({
+    this.#state = to
+    this.#entry = { delayMs, error }
+    if (to.phase === 'stopped') this.#release()
+    if (error?.fatal) journal.outbox.fail(error)
+    const explanation = explain(from, to, input)
+    const transition: Transition = {
       from: from.phase,
       to: to.phase,
-      cause,
+      cause: error?.fatal ? 'failed' : explanation.cause,
       resource: collection.ref.label,
       ...(collection.namespace !== undefined && { namespace: collection.namespace }),
       ...(to.phase === 'watching' && { resourceVersion: to.resourceVersion }),
-      ...(to.phase === 'backoff' && { delayMs: this.#wait?.delayMs }),
+      ...(delayMs !== undefined && { delayMs }),
       ...(error && { error }),
-    })
-    if (error && (error.fatal || this.#state === to)) this.#reporter.failure(error)
+    }
+    health.moved(transition, explanation)
+    this.#policy.observe(transition)
+    if (error) this.#reporter.failure(error)
     health.announce()
   }
 
-  /** Names the cause of a transition, and counts it if it is a reconnect or a relist. */
-  #count(from: State, to: State, input: Input, error: VigilError | undefined): Transition['cause'] {
-    const { reconnects, relists } = this.#parts.health
-    if (to.phase === 'stopped') return error ? 'failed' : 'closed'
-    const [was, is] = [from, to].map(state => (state.phase === 'backoff' ? state.resume : state).phase)
-    if (was === 'watching' && is === 'relisting') {
-      const asked = input.type === 'relist' ? input.cause : input.type === 'failed' ? input.relist : undefined
-      const cause = asked ?? (input.type === 'woke' ? this.#relistWanted! : 'stuck')
-      relists[cause]++
-      return cause
-    }
-    if (input.type === 'listed' || input.type === 'woke') return input.type
-    if (input.type === 'closed' || input.type === 'synced') return 'closed'
-    if (was === 'watching' && input.type !== 'relist') reconnects[input.cause]++
-    return input.cause
-  }
-
-  #releaseSync(): void {
-    const pending = this.#pendingSync
-    if (!pending) return
-    this.#dropPendingSync()
-    this.#state = next(this.#state, { type: 'synced' })
-    this.#parts.journal.synced(pending.cause, pending.version)
-  }
-
-  #dropPendingSync(): void {
-    this.#pendingSync?.cancel?.()
-    this.#pendingSync = undefined
+  #delayFor(backoff: Backoff, error: VigilError | undefined): number {
+    const { clock, limits } = this.#parts.collection
+    const suggestedMs = suggestDelayMs(backoff, error?.retryAfterMs, limits.maxRetryAfterMs, clock.random())
+    return this.#policy.chooseDelayMs({ attempt: backoff.attempt, error, suggestedMs })
   }
 
   #scheduleRelist(): void {
     const { clock, options } = this.#parts.collection
-    this.#cancelInterval?.()
-    if (options.relistIntervalMs)
-      this.#cancelInterval = clock.setTimer(() => this.relist('interval'), options.relistIntervalMs)
+    const { relistIntervalMs } = options
+    if (relistIntervalMs) this.#cancelInterval = clock.setTimer(() => this.relist('interval'), relistIntervalMs)
   }
 
-  #stop(error?: VigilError): void {
+  #release(): void {
     this.#step?.abort()
-    this.#dropPendingSync()
+    this.#heldSync.drop()
     this.#cancelInterval?.()
     this.#reporter.endEpisode()
-    if (error) this.#parts.journal.outbox.fail(error)
   }
 }

@@ -1,9 +1,10 @@
 import type { Clock } from '../api/clock.js'
-import type { VigilError, WatchPhase } from '../api/errors.js'
+import type { WatchPhase } from '../api/errors.js'
 import type { Link } from '../api/transport.js'
 import type { Journal } from './journal.js'
 import type { Reporter } from './reporter.js'
-import type { ReconnectCause, RelistCause, WatchStatus } from './types.js'
+import type { Explanation } from './transitions.js'
+import type { ReconnectCause, RelistCause, Transition, WatchStatus } from './types.js'
 
 // A reconnect or a backlog shorter than this is part of normal running.
 const graceMs = 1000
@@ -11,7 +12,7 @@ const graceMs = 1000
 /** Keeps what `status` shows, and tells its listeners of changes. */
 export class Health {
   phase: WatchPhase
-  readonly reconnects: Record<ReconnectCause, number> = {
+  readonly #reconnects: Record<ReconnectCause, number> = {
     ended: 0,
     goaway: 0,
     idle: 0,
@@ -19,7 +20,7 @@ export class Health {
     network: 0,
     refused: 0,
   }
-  readonly relists: Record<RelistCause, number> = {
+  readonly #relists: Record<RelistCause, number> = {
     expired: 0,
     future: 0,
     stuck: 0,
@@ -73,10 +74,17 @@ export class Health {
     this.announce()
   }
 
-  /** The stream is over. A connection found dead has been so for up to the bound in force. */
-  interrupted(routine: boolean, foundDead: boolean): void {
+  moved({ from, to, cause, error }: Transition, explanation: Explanation): void {
+    this.phase = to
+    if (explanation.countsAs === 'relist') this.#relists[explanation.cause]++
+    if (explanation.countsAs === 'reconnect') this.#reconnects[explanation.cause]++
+    if (error) this.#lastError = Object.freeze({ code: error.code, message: error.message, at: this.#clock.wallTime() })
+
     const now = this.#clock.now()
+    // A connection found dead may have been so for the whole bound in force.
+    const foundDead = cause === 'dead' || cause === 'idle'
     const since = foundDead ? Math.max(now - this.#staleBoundMs(), this.#heardAt ?? 0) : now
+    const routine = from === 'watching' && to === 'watching' && !error
     this.#gap ??= { since, showAt: now + graceMs }
     if (!routine) this.#gap.showAt = now
     this.linked(undefined, this.#staleBoundMs())
@@ -86,10 +94,6 @@ export class Health {
   paced(networkMs: number, consumerMs: number): void {
     if (consumerMs > networkMs) this.#behindSince ??= this.#clock.now() - consumerMs
     else this.#behindSince = null
-  }
-
-  failed({ code, message }: VigilError): void {
-    this.#lastError = Object.freeze({ code, message, at: this.#clock.wallTime() })
   }
 
   snapshot(): WatchStatus {
@@ -109,8 +113,8 @@ export class Health {
       objects: size,
       events: outbox.delivered,
       bytes: this.#bytes,
-      reconnects: Object.freeze({ ...this.reconnects }),
-      relists: Object.freeze({ ...this.relists }),
+      reconnects: Object.freeze({ ...this.#reconnects }),
+      relists: Object.freeze({ ...this.#relists }),
     })
   }
 

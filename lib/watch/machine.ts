@@ -34,6 +34,10 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     checkScope(ref, options)
     const collection = new Collection(transport, ref, options, {
       shape: (draft, purpose) => this.#shape(draft, purpose),
+      answered: link => {
+        health.linked(link)
+        health.heard(0)
+      },
       heard: byteCount => health.heard(byteCount),
     })
     const { clock } = collection

@@ -27,7 +27,7 @@ export class Reporter {
 
   failure(error: VigilError): void {
     if (this.#onError) return this.#tell(error)
-    if (error.fatal) return
+    if (this.#phase() === 'stopped') return
     if (this.#episode) this.#episode.latest = error
     else
       this.#episode = {

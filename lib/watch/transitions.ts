@@ -1,4 +1,4 @@
-import type { ReconnectCause, RelistCause } from './types.js'
+import type { ReconnectCause, RelistCause, Transition } from './types.js'
 
 export type Work =
   { readonly phase: 'listing' | 'relisting' } | { readonly phase: 'watching'; readonly resourceVersion: string }
@@ -68,8 +68,7 @@ export function next(state: State, input: Input): State {
   if (input.type === 'closed') return { phase: 'stopped', streaks: state.streaks, attemptsLeft }
   if (input.type === 'synced') return { ...state, attemptsLeft: Infinity }
   if (state.phase === 'backoff') {
-    if (input.type === 'woke') return { ...state.resume, streaks: state.streaks, attemptsLeft }
-    return input.type === 'relist' && state.resume.phase === 'watching' ? { ...state, resume: relisting } : state
+    return input.type === 'woke' ? { ...state.resume, streaks: state.streaks, attemptsLeft } : state
   }
 
   const spell = 'spell' in input ? input.spell : undefined
@@ -110,6 +109,22 @@ export function next(state: State, input: Input): State {
       return healthy ? { ...work, streaks, attemptsLeft: left } : wait('network', work, streaks, left)
     }
   }
+}
+
+export type Explanation =
+  | { readonly countsAs: 'relist'; readonly cause: RelistCause }
+  | { readonly countsAs: 'reconnect'; readonly cause: ReconnectCause }
+  | { readonly countsAs?: undefined; readonly cause: Transition['cause'] }
+
+/** Why a transition happened, and what `status` counts it as. */
+export function explain(from: State, to: State, input: Input): Explanation {
+  if (input.type === 'listed' || input.type === 'woke') return { cause: input.type }
+  if (to.phase === 'stopped' || !('cause' in input)) return { cause: 'closed' }
+  if (from.phase !== 'watching') return { cause: input.cause }
+  if (input.type === 'relist') return { countsAs: 'relist', cause: input.cause }
+  if ((to.phase === 'backoff' ? to.resume : to).phase === 'watching')
+    return { countsAs: 'reconnect', cause: input.cause }
+  return { countsAs: 'relist', cause: (input.type === 'failed' && input.relist) || 'stuck' }
 }
 
 function streaksAfter(streaks: Streaks, advanced: boolean, spell: Spell | undefined): Streaks {

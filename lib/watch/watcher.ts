@@ -11,6 +11,7 @@ import type { Spell } from './transitions.js'
 const healthySpellMs = 1000
 // A 410 comes in a frame just after the 200, so the status alone does not show that a version was accepted.
 const settleMs = 250
+const heldHeadersMs = 1000
 const moveWithinMs = 1500
 const movesPerMinute = 2
 const restoreSpreadMs = 1000
@@ -33,7 +34,7 @@ export class Watcher {
 
   /** `onAccepted` is called at most once, before any event is posted. */
   async run(from: string, outer: AbortSignal, onAccepted: () => void): Promise<Ending> {
-    const { collection, journal, health } = this.#parts
+    const { collection, journal } = this.#parts
     const { clock } = collection
     const controller = new AbortController()
     const { signal } = controller
@@ -61,10 +62,9 @@ export class Watcher {
 
     try {
       const opening = collection.openWatch(from, signal)
-      const vouching = this.doubtful ? this.#vouchFor(from, signal, interrupt) : undefined
+      const vouching = this.doubtful ? this.#vouchFor(from, opening, signal, interrupt) : undefined
       const stream = await opening
       openedAt = clock.now()
-      health.linked(stream.response.link)
       this.#moveWhenDraining(stream.response.link, signal, () => interrupt('goaway'))
       if (vouching) void Promise.all([vouching, sleep(clock, settleMs, signal)]).then(accept)
       else accept()
@@ -80,6 +80,7 @@ export class Watcher {
     } catch (thrown) {
       const error = interruption ?? asNetworkError(thrown)
       if (error === 'goaway') return { cause: 'goaway', spell: spell() }
+      if (!outer.aborted) this.doubtful = true
       return error.code === 'VIGIL_IDLE' ? { cause: 'idle', spell: spell() } : { error, spell: spell() }
     } finally {
       unsubscribe()
@@ -87,8 +88,16 @@ export class Watcher {
     }
   }
 
-  async #vouchFor(version: string, signal: AbortSignal, interrupt: (error: VigilError) => void): Promise<void> {
+  async #vouchFor(
+    version: string,
+    opening: Promise<unknown>,
+    signal: AbortSignal,
+    interrupt: (error: VigilError) => void,
+  ): Promise<void> {
     const { collection } = this.#parts
+    // A server that refuses the watch is spared the probe. A proxy that holds the headers must not hold it back.
+    const held = sleep(collection.clock, heldHeadersMs, signal)
+    await Promise.race([held, opening.catch(() => held)])
     const result = await probeVersion(collection, version, signal)
     if (result === 'answered' && !signal.aborted) this.doubtful = false
     if (typeof result === 'string') return
