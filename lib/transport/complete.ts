@@ -9,6 +9,7 @@ import { watchFrames } from './watch-frames.js'
 export function completeTransport(transport: Transport, clock: Clock = systemClock): ClientTransport {
   const own = transport as Partial<ClientTransport>
   const limits = transport.limits ?? defaultLimits
+  const closed = new AbortController()
   let closing: Promise<void> | undefined
   const complete: ClientTransport = {
     limits,
@@ -16,14 +17,17 @@ export function completeTransport(transport: Transport, clock: Clock = systemClo
     identify: transport.identify?.bind(transport),
     onCredentialsChange: transport.onCredentialsChange?.bind(transport),
     async request(request) {
-      if (closing) throw closedError('transport')
+      if (closed.signal.aborted) throw closedError('transport')
       return completeResponse(await transport.request(request), limits)
     },
-    watchFrames: own.watchFrames?.bind(transport) ?? (request => watchFrames(complete, request, clock)),
+    watchFrames: own.watchFrames?.bind(transport) ?? (request => watchFrames(complete, request, clock, closed.signal)),
     get status() {
       return own.status ?? { dials: 0, streams: 0, sessions: [] }
     },
-    close: () => (closing ??= (async () => transport.close?.())()),
+    async close() {
+      closed.abort()
+      await (closing ??= transport.close?.())
+    },
   }
   return complete
 }

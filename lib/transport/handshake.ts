@@ -5,23 +5,27 @@ import { Http2Connection, startSession } from './http2.js'
 import type { Line } from './line.js'
 import { dialError, proxyError, reasonOf } from './network-errors.js'
 import { hostOf } from './proxy-choice.js'
-import { startTls, type Trust } from './tls.js'
+import { encrypt, type Trust } from './tls.js'
 
 export interface HandshakeContext extends ConnectionContext {
   readonly tlsServerName: string | undefined
 }
 
+const protocols = ['h2', 'http/1.1']
+
 /** Takes a line from its first packet to a connection that is ready for requests. */
 export async function handshake(line: Line, trust: Trust, context: HandshakeContext): Promise<Connection> {
   const { url, server, secure, proxy, forwarder } = line.route
-  const encrypt = (socket: Duplex, name: string, protocols: string[]): Promise<TLSSocket> =>
-    line.reach(line.add(startTls(socket, name, trust, protocols)), 'secureConnect')
 
   let socket: Duplex
   try {
     socket = await line.reach(line.tcp, 'connect')
     if (proxy?.protocol === 'https:') {
-      socket = await encrypt(socket, hostOf(proxy), forwarder ? ['http/1.1'] : ['h2', 'http/1.1'])
+      socket = await encrypt(line, socket, {
+        name: hostOf(proxy),
+        trust,
+        protocols: forwarder ? ['http/1.1'] : protocols,
+      })
     }
     if (proxy && !forwarder) socket = await (await import('./tunnel.js')).openTunnel(line, socket, proxy)
   } catch (error) {
@@ -29,7 +33,7 @@ export async function handshake(line: Line, trust: Trust, context: HandshakeCont
   }
 
   try {
-    if (secure) socket = await encrypt(socket, context.tlsServerName || hostOf(url), ['h2', 'http/1.1'])
+    if (secure) socket = await encrypt(line, socket, { name: context.tlsServerName || hostOf(url), trust, protocols })
     if (secure && (socket as TLSSocket).alpnProtocol === 'h2') {
       return new Http2Connection(line, await startSession(line, url.origin, socket), context)
     }

@@ -84,7 +84,7 @@ class NodeTransport implements Transport {
       lookup: options.lookup,
     })
     this.#pool = new Pool(dialer, clock)
-    this.#authenticator = parts.authenticator ?? createAuthenticator(options)
+    this.#authenticator = parts.authenticator ?? createAuthenticator(options, clock)
     // A failure here reaches the next request, which asks again.
     this.#authenticator.onChange(() => void this.#identity(undefined).catch(() => {}))
   }

@@ -46,12 +46,12 @@ function exempts(entry: string, host: string, port: number): boolean {
 }
 
 function inSubnet(host: string, network: string, bits?: number): boolean {
-  const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 4 ? 'ipv4' : 'ipv6')
-  const allBits = isIP(network) === 4 ? 32 : 128
-  if (!isIP(host) || !isIP(network) || (bits ?? 0) > allBits) return false
+  const [family, allBits] = isIP(network) === 4 ? (['ipv4', 32] as const) : (['ipv6', 128] as const)
+  // BlockList would find every IPv4 address inside ::/0.
+  if (!isIP(host) || isIP(host) !== isIP(network) || (bits ?? 0) > allBits) return false
   const subnet = new BlockList()
-  subnet.addSubnet(network, bits ?? allBits, familyOf(network))
-  return subnet.check(host, familyOf(host))
+  subnet.addSubnet(network, bits ?? allBits, family)
+  return subnet.check(host, family)
 }
 
 /** The user and password of a proxy URL, which holds them percent-encoded. */

@@ -5,8 +5,10 @@ import type { RawResponse, TransportResponse } from '../api/transport.js'
 /** Frees a body, read or not. A stream that has already failed is as free as it can be. */
 export async function discardBody(body: AsyncIterable<Uint8Array>): Promise<void> {
   try {
-    const own = body as Partial<AsyncIterator<Uint8Array>>
-    await (own.return ? own : body[Symbol.asyncIterator]()).return?.()
+    const own = body as Partial<AsyncIterator<Uint8Array>> & { destroy?(): void }
+    // A Node stream's iterator frees nothing unless it has been started.
+    if (own.destroy) own.destroy()
+    else await (own.return ? own : body[Symbol.asyncIterator]()).return?.()
   } catch {
     // Nothing is left to free.
   }

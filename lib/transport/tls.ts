@@ -3,6 +3,7 @@ import { isIP } from 'node:net'
 import type { Duplex } from 'node:stream'
 import tls from 'node:tls'
 import type { Identity } from '../api/connection.js'
+import type { Line } from './line.js'
 
 export interface Trust {
   readonly context: tls.SecureContext
@@ -23,20 +24,31 @@ export function createTrust({ ca, cert, key }: Identity, verify: boolean): Trust
 }
 
 /** Starts TLS over a connected socket or tunnel, with a peer that must prove `name`. */
-export function startTls(socket: Duplex, name: string, trust: Trust, protocols: string[]): tls.TLSSocket {
-  return tls.connect({
+export async function encrypt(
+  line: Line,
+  socket: Duplex,
+  { name, trust, protocols }: { name: string; trust: Trust; protocols: string[] },
+): Promise<tls.TLSSocket> {
+  const secure = tls.connect({
     socket,
     host: name,
     servername: isIP(name) ? undefined : name.replace(/\.$/, ''),
     secureContext: trust.context,
     rejectUnauthorized: trust.verify,
     ALPNProtocols: protocols,
-    // Some Node releases compare IPv6 addresses as text; OpenSSL compares their bytes.
-    checkServerIdentity: (_host, certificate) =>
-      isIP(name) === 6 && new X509Certificate(certificate.raw).checkIP(name)
-        ? undefined
-        : tls.checkServerIdentity(name, certificate),
+    // The name is checked below, before a byte is written, since Bun never calls this for a socket it was given.
+    checkServerIdentity: () => undefined,
   })
+  await line.reach(line.add(secure), 'secureConnect')
+  if (trust.verify) checkName(name, secure.getPeerCertificate())
+  return secure
+}
+
+function checkName(name: string, certificate: tls.PeerCertificate): void {
+  // Some Node releases compare IPv6 addresses as text; OpenSSL compares their bytes.
+  if (isIP(name) === 6 && new X509Certificate(certificate.raw).checkIP(name)) return
+  const mismatch = tls.checkServerIdentity(name, certificate)
+  if (mismatch) throw mismatch
 }
 
 /** The public key of each authority: it outlives a renewed certificate. */

@@ -1,10 +1,11 @@
 import { readFailure, succeeded } from '../api/body.js'
 import type { Clock } from '../api/clock.js'
-import { abortedError, VigilError } from '../api/errors.js'
+import { abortedError, closedError, VigilError } from '../api/errors.js'
 import { GuardedRequest } from '../api/idle.js'
 import { defaultLimits } from '../api/limits.js'
 import type { WatchFrame } from '../api/objects.js'
 import { aDuration, checkOptions } from '../api/options.js'
+import { onAbort } from '../api/signals.js'
 import { defaultIdleTimeoutMs, type Transport, type WatchFramesRequest } from '../api/transport.js'
 import { FrameDecoder } from '../wire/frames.js'
 import { targetRules } from './request.js'
@@ -14,6 +15,7 @@ export function watchFrames<T>(
   transport: Transport,
   options: WatchFramesRequest,
   clock: Clock,
+  transportClosed: AbortSignal,
 ): AsyncIterableIterator<WatchFrame<T>> {
   checkOptions('watchFrames', options, { ...targetRules, idleTimeoutMs: aDuration })
   const { idleTimeoutMs = defaultIdleTimeoutMs, ...request } = options
@@ -22,6 +24,7 @@ export function watchFrames<T>(
   let left = false
 
   async function* decode(): AsyncGenerator<WatchFrame, undefined> {
+    const unsubscribe = onAbort(transportClosed, () => guarded.close(closedError('transport')))
     try {
       const response = await guarded.open(transport, { ...request, query: { ...request.query, watch: true } })
       if (!succeeded(response)) throw await readFailure(response, guarded, limits)
@@ -33,7 +36,7 @@ export function watchFrames<T>(
         } finally {
           // The good frames before a bad one come first.
           for (const frame of frames) {
-            if (left || request.signal?.aborted) break
+            if (left || request.signal?.aborted || transportClosed.aborted) break
             yield frame
           }
         }
@@ -44,6 +47,7 @@ export function watchFrames<T>(
     } catch (error) {
       if (!left) throw request.signal?.aborted ? abortedError(request.signal) : error
     } finally {
+      unsubscribe()
       guarded.close()
     }
   }

@@ -27,7 +27,7 @@ export async function startProxy({ kind = 'http', certificate, login } = {}) {
       requests.push({ target, headers })
       const upstream = track(net.connect({ port: Number(target.split(':').at(-1)), host: '127.0.0.1', noDelay: true }))
       const refuse = () => client.destroyed || answer(502)
-      client.on('close', () => upstream.destroy())
+      client.on('close', () => upstream.destroy()).on('end', () => client.destroy())
       upstream.once('error', refuse).on('connect', () => {
         upstream.off('error', refuse).on('error', () => client.destroy())
         if (client.destroyed) return
