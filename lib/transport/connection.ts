@@ -120,14 +120,14 @@ export abstract class Connection {
 
   protected wake(): void {
     clearTimeout(this.#idleTimer)
-    this.line.tcp.ref()
+    this.line.keepProcessAlive(true)
   }
 
   /** With nothing to carry, it must not keep the process alive. */
   protected rest(): void {
     clearTimeout(this.#idleTimer)
     if (this.#closed) return
-    this.line.tcp.unref()
+    this.line.keepProcessAlive(false)
     this.#idleTimer = setTimeout(() => this.close(), this.context.keepIdleMs[this.protocol]).unref()
   }
 

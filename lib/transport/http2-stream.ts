@@ -3,6 +3,8 @@ import type { Exchange } from './exchange.js'
 import { feed, responseHeaders } from './streams.js'
 
 const cancelCode = 8
+// Only Bun gets here: it reopens the window of a stream that nobody reads.
+const maxBacklogBytes = 32 * 1024 * 1024
 
 /** One HTTP/2 stream, read into an exchange. */
 export class Http2Reader {
@@ -50,11 +52,15 @@ export class Http2Reader {
     const { push } = stream
     stream.push = (chunk: Buffer | null) => {
       if (chunk === null) {
-        // A reset or a cut also ends the readable side, often with no error, but only after closing the stream.
-        this.#complete ||= !stream.closed && !stream.destroyed
+        // A reset or a cut also ends the readable side, often with no error, but it leaves one of these marks.
+        this.#complete ||= !stream.closed && stream.rstCode === 0 && stream.session?.destroyed === false
         // A paused stream would hold its place, or hide a reset with code 0, until its reader came back.
         if (!this.#complete) process.nextTick(() => stream.destroy())
         else if (stream.isPaused()) process.nextTick(() => this.salvage())
+      } else if (stream.readableLength > maxBacklogBytes) {
+        stream.close(cancelCode)
+        stream.destroy()
+        return false
       } else if (stream.isPaused() && chunk.length * 4 < chunk.buffer.byteLength) {
         // While it waits, a small chunk would pin the whole socket read that it is a view of.
         chunk = Buffer.from(chunk)

@@ -81,6 +81,10 @@ export class Http2Connection extends Connection {
       ...requestHeaders(request, route),
     }
     try {
+      // Bun would drop the body, and the server would delete with no preconditions or dry run.
+      if (request.body && request.method === 'DELETE' && process.versions.bun) {
+        throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'Bun cannot send a DELETE with a body. Use the query.')
+      }
       const stream = this.#session.request(headers, { endStream: !request.body })
       reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader!))
       this.#readers.set(exchange, reader)
@@ -138,7 +142,11 @@ export class Http2Connection extends Connection {
 
   #onGoaway(code: number, lastId: number, reason: string): void {
     this.#lastProcessedId = lastId
-    if (code === constants.NGHTTP2_NO_ERROR) return this.#loseGuard()
+    if (code === constants.NGHTTP2_NO_ERROR) {
+      // Node does this by itself. Bun would destroy the open streams.
+      this.#session.close()
+      return this.#loseGuard()
+    }
     if (code === constants.NGHTTP2_ENHANCE_YOUR_CALM && (reason ? /ping/i.test(reason) : this.#pinged)) {
       const { ping } = this.context
       // From this session's own interval, so that ten sessions told off at once double it only once.

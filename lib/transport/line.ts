@@ -3,7 +3,7 @@ import { connect, type Socket } from 'node:net'
 import { portOf } from './proxy-choice.js'
 import type { Route } from './route.js'
 
-type Layer = EventEmitter & { destroy(): unknown }
+type Layer = EventEmitter & { destroy(): unknown; ref?(): unknown; unref?(): unknown }
 
 const keepAliveMs = 15_000
 
@@ -37,6 +37,10 @@ export class Line {
     if (!this.#failure) return layer
     layer.destroy()
     throw this.#failure
+  }
+
+  keepProcessAlive(keep: boolean): void {
+    for (const layer of this.#layers) layer[keep ? 'ref' : 'unref']?.()
   }
 
   /** One step of the dial. It fails as soon as any layer does. */

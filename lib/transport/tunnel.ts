@@ -1,7 +1,7 @@
 import type { ClientRequest, IncomingMessage } from 'node:http'
 import type { Duplex } from 'node:stream'
 import type { TLSSocket } from 'node:tls'
-import { messageOf } from '../api/errors.js'
+import { messageOf, VigilError } from '../api/errors.js'
 import { lazyImport } from '../lazy-import.js'
 import { loadHttp1 } from './http1-request.js'
 import { startSession } from './http2.js'
@@ -16,6 +16,9 @@ export async function openTunnel(line: Line, socket: Duplex, proxy: URL): Promis
   const options = { method: 'CONNECT', path: authority, headers: { host: authority, ...proxyHeaders(proxy) } }
   let request: ClientRequest
   if ((socket as TLSSocket).alpnProtocol === 'h2') {
+    // Its CONNECT requests carry a path and a scheme, which proxies refuse.
+    if (process.versions.bun)
+      throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'Bun cannot use an HTTP/2 proxy. Use SOCKS.')
     const { default: Http2Request } = await lazyImport(() => import('http2-wrapper/source/client-request.js'))
     // A session of its own, not the package's shared agent: a dead one must never be used again.
     request = new Http2Request(proxy.origin, { ...options, h2session: await startSession(line, proxy.origin, socket) })
