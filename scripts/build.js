@@ -1,7 +1,8 @@
 // Builds dist/. --no-types skips the declarations, which take most of the time. --clean leaves nothing of earlier builds.
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
-import { bundleEsm, convertToCjs, licenceNotices } from './build/bundle.js'
+import { bundleEsm, convertToCjs } from './build/bundle.js'
+import { licenceNotices } from './build/bundled-packages.js'
 import { entries, root } from './build/entries.js'
 import { removeOlderFiles, writeFiles } from './build/write.js'
 

@@ -1,19 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { build, transform } from 'esbuild'
+import { fitPackages } from './bundled-packages.js'
 import { command, entries, root, sourceOf } from './entries.js'
 
 const target = 'node20'
-
-/** stream-chain's own modules need `process` and node:string_decoder, which the core may not use. */
-const portableStreamJson = {
-  name: 'portable-stream-json',
-  setup({ onResolve }) {
-    onResolve({ filter: /^stream-chain\/(core|utils\/fixUtf8Stream\.js)$/ }, () => ({
-      path: join(root, 'lib/wire/stream-chain.ts'),
-    }))
-  },
-}
 
 /**
  * esbuild makes a chunk for each set of entries and lazy modules that share code: twenty files to load on import.
@@ -49,7 +40,7 @@ export async function bundleEsm() {
     platform: 'node',
     target,
     external: Object.keys(dependencies),
-    plugins: [portableStreamJson, fewChunks],
+    plugins: [fitPackages, fewChunks],
     sourcemap: true,
     logOverride: { 'ignored-bare-import': 'silent' },
     metafile: true,
@@ -86,11 +77,4 @@ export async function convertToCjs(esmFiles) {
     files.set(`cjs/${name}.map`, map)
   }
   return files
-}
-
-export function licenceNotices(packages) {
-  const notices = packages.map(
-    name => `${name}\n\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}`,
-  )
-  return ['The files in this folder include code from the packages below.\n', ...notices].join('\n---\n\n')
 }
