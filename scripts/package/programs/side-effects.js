@@ -1,0 +1,30 @@
+// Imports each entry point named in the arguments, and fails if that left a trace or loaded something meant to be lazy.
+import assert from 'node:assert/strict'
+import { createHook } from 'node:async_hooks'
+import { readFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
+
+const require = createRequire(import.meta.url)
+const surroundings = () => ({
+  keys: [globalThis, Symbol, Object.prototype, Array.prototype, Error].map(Reflect.ownKeys),
+  listeners: process.eventNames().map(name => [name, process.listenerCount(name)]),
+  env: { ...process.env },
+})
+const started = []
+const hook = createHook({
+  init: (_id, type) => /Timeout|Immediate|TCP|TLS|PROCESS|GETADDR/.test(type) && started.push(type),
+})
+
+const before = surroundings()
+hook.enable()
+for (const specifier of process.argv.slice(2)) await import(specifier)
+hook.disable()
+
+assert.deepEqual(surroundings(), before)
+assert.deepEqual(started, [])
+
+// Only require() tells which files it has loaded. The two formats have the same chunks.
+for (const specifier of process.argv.slice(2)) require(specifier)
+const lazyCode = /node_modules\/(yaml|http2-wrapper|socks)\/|node:child_process|openid-configuration/
+const loadedEarly = Object.keys(require.cache).filter(path => lazyCode.test(path + readFileSync(path, 'utf8')))
+assert.deepEqual(loadedEarly, [])
