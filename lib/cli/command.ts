@@ -49,9 +49,9 @@ function isInterruption(error: unknown): boolean {
 
 /** The library's advice names its options, and the command's user has flags. */
 function inCommandTerms(failure: unknown): string {
-  const message = messageOf(failure)
-  if (!(failure instanceof VigilError) || failure.code !== 'VIGIL_CHECKPOINT') return message
-  return message
+  return messageOf(failure)
     .replace('Start without resumeFrom', 'Delete the --checkpoint file to start afresh')
-    .replaceAll('clusterId', '--cluster-id')
+    .replace('set clusterId', 'set --cluster-id')
+    .replace('give the "kubeconfig" or "server" option', 'pass --kubeconfig')
+    .replace(/\s*\n\s*/g, ' ')
 }

@@ -82,7 +82,7 @@ t.test('a failure after the sync is told once, and so is the recovery', async t 
 })
 
 t.test('a mistake gets one line and a failing exit', async t => {
-  const { server, start } = await setUp(t)
+  const { server, folder, start } = await setUp(t)
   server.faults.fail({ resource: 'secrets', status: 403, times: Infinity })
   for (const [line, code, message] of [
     ['pods --\x1b[2J', 2, /no flag --\\u001b/],
@@ -98,6 +98,9 @@ t.test('a mistake gets one line and a failing exit', async t => {
     t.match(command.stderr, /^kubevigil: .*\n$/)
     t.match(command.stderr, message)
   }
+  const homeless = run(t, ['pods'], { env: { HOME: folder } })
+  t.equal(await homeless.exit, 1)
+  t.match(homeless.stderr, /No cluster is set up.*pass --kubeconfig/)
 })
 
 t.test('a closed pipe is a clean exit, and any other failure to write is not', async t => {

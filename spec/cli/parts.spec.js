@@ -2,6 +2,7 @@ import { Writable } from 'node:stream'
 import t from 'tap'
 import { readArguments } from '../../lib/cli/arguments.js'
 import { describeChanges } from '../../lib/cli/changes.js'
+import { Follower } from '../../lib/cli/follower.js'
 import { jsonFormat, nameFormat } from '../../lib/cli/formats.js'
 import { keepPlace } from '../../lib/cli/keeper.js'
 import { Output } from '../../lib/cli/output.js'
@@ -147,6 +148,17 @@ t.test('output holds its caller back, and remembers a failed write', async t => 
   const flushed = output.flush()
   callbacks.shift()(new Error('EPIPE'))
   t.strictSame([await flushed, await output.flush()], [false, false])
+})
+
+t.test('a follower takes no further event until the output has room', async t => {
+  const watch = Object.assign([event('ADDED', 'a'), event('ADDED', 'b')], { onStatus() {} })
+  const waits = []
+  void new Follower({ watch: () => watch }, pods, {}).run(() => new Promise(resolve => waits.push(resolve)))
+  await new Promise(setImmediate)
+  t.equal(waits.length, 1)
+  waits[0]()
+  await new Promise(setImmediate)
+  t.equal(waits.length, 2)
 })
 
 function keeper() {
