@@ -2,9 +2,10 @@ import { spawn } from 'node:child_process'
 import { access, constants, stat } from 'node:fs/promises'
 import { onAbort } from '../api/signals.js'
 import { pathsOf, type Surroundings } from '../config/surroundings.js'
-import { maxCredentialBytes } from '../config/text.js'
+import { isSandboxed, maxCredentialBytes } from '../config/text.js'
 
 const graceMs = 1000
+const sandboxAdvice = "the runtime's permissions forbid it. Allow reading the program, and starting child processes."
 
 /** Where a command may be, in order. Our own PATH decides, where `spawn` would use the one the kubeconfig sets. */
 export function programCandidates(command: string, around: Surroundings): string[] {
@@ -19,14 +20,16 @@ export function programCandidates(command: string, around: Surroundings): string
 }
 
 export async function findProgram(command: string, around: Surroundings): Promise<string | undefined> {
+  let denied = false
   for (const candidate of programCandidates(command, around)) {
     try {
       await access(candidate, constants.X_OK)
       if ((await stat(candidate)).isFile()) return candidate
-    } catch {
-      // Try the next.
+    } catch (thrown) {
+      denied ||= isSandboxed(thrown)
     }
   }
+  if (denied) throw new Error(sandboxAdvice)
   return undefined
 }
 
@@ -69,6 +72,7 @@ export function runProgram({ program, args, env, interactive, signal }: Run): Pr
       reject(new Error(`it ${ending}. See what it printed to stderr, or sign in again.`))
     })
   }).catch((thrown: NodeJS.ErrnoException) => {
+    if (isSandboxed(thrown)) throw new Error(sandboxAdvice)
     // A system error carries the arguments in `spawnargs`.
     throw thrown.syscall ? new Error(`it could not be started (${thrown.code}). Check that it runs by hand.`) : thrown
   })

@@ -3,7 +3,7 @@ import type { KubeConfigSource, LoadedKubeConfig } from './kubeconfig.js'
 import { merge, type Parsed } from './merge.js'
 import { parseData } from './parse.js'
 import { pathsOf, type Surroundings } from './surroundings.js'
-import { configError, decodeText, looksLikeData, showPath, whyUnreadable } from './text.js'
+import { configError, decodeText, isSandboxed, looksLikeData, showPath, whyUnreadable } from './text.js'
 
 export interface Found {
   config: LoadedKubeConfig
@@ -13,14 +13,12 @@ export interface Found {
 
 interface Search {
   files: string[]
-  /** The codes of read errors that mean "go on without this file". */
-  skips: string[]
+  /** Whether a read error means "go on without this file". */
+  skips(thrown: unknown): boolean
   firstOnly?: boolean
 }
 
-const missing = ['ENOENT', 'ENOTDIR']
-// A program in a sandbox may be granted its service account and no home folder.
-const sandboxed = ['ERR_ACCESS_DENIED', 'NotCapable']
+const isMissing = (thrown: unknown): boolean => ['ENOENT', 'ENOTDIR'].includes((thrown as { code: string }).code)
 
 /** Finds, reads and merges kubeconfig files in kubectl's order. */
 export async function findKubeConfig(source: KubeConfigSource | undefined, around: Surroundings): Promise<Found> {
@@ -32,7 +30,7 @@ export async function findKubeConfig(source: KubeConfigSource | undefined, aroun
   const files = [...new Set(search.files.map(file => paths.resolve(file)))]
   const sources: Parsed[] = []
   for (const file of files) {
-    const parsed = await read(file, search.skips, around)
+    const parsed = await read(file, search, around)
     if (parsed) sources.push(parsed)
     if (parsed && search.firstOnly) break
   }
@@ -49,8 +47,8 @@ export async function findKubeConfig(source: KubeConfigSource | undefined, aroun
 }
 
 function searchFor(source: string | string[] | undefined, around: Surroundings): Search {
-  if (typeof source === 'string') return { files: [source], skips: [] }
-  if (source) return { files: source, skips: missing }
+  if (typeof source === 'string') return { files: [source], skips: () => false }
+  if (source) return { files: source, skips: isMissing }
   const paths = pathsOf(around)
   const { KUBECONFIG, HOME } = around.env
   if (KUBECONFIG) {
@@ -58,24 +56,24 @@ function searchFor(source: string | string[] | undefined, around: Surroundings):
     if (looksLikeData(KUBECONFIG)) throw configError('KUBECONFIG holds data. Save it to a file, and set its path.')
     const windows = around.platform === 'win32'
     const files = KUBECONFIG.split(paths.delimiter).map(file => (windows ? file.replaceAll('"', '') : file))
-    return { files: files.filter(Boolean), skips: missing }
+    return { files: files.filter(Boolean), skips: isMissing }
   }
   const homes = around.platform === 'win32' ? [HOME, ...windowsHomes(around)] : [HOME]
   const files = homes.flatMap(home => (home ? paths.join(home, '.kube', 'config') : []))
-  return { files, skips: [...missing, ...sandboxed], firstOnly: true }
+  // A program in a sandbox may be granted its service account and no home folder.
+  return { files, skips: thrown => isMissing(thrown) || isSandboxed(thrown), firstOnly: true }
 }
 
 function windowsHomes({ env: { HOMEDRIVE, HOMEPATH, USERPROFILE } }: Surroundings): (string | undefined)[] {
   return [HOMEDRIVE && HOMEPATH && HOMEDRIVE + HOMEPATH, USERPROFILE]
 }
 
-async function read(file: string, skips: string[], around: Surroundings): Promise<Parsed | undefined> {
+async function read(file: string, search: Search, around: Surroundings): Promise<Parsed | undefined> {
   let bytes: Uint8Array
   try {
     bytes = await around.readKubeConfig(file)
   } catch (thrown) {
-    const { code, name } = thrown as NodeJS.ErrnoException
-    if (skips.includes(code ?? name)) return undefined
+    if (search.skips(thrown)) return undefined
     throw configError(`Kubeconfig ${showPath(file)} cannot be read: ${whyUnreadable(thrown)}. Check the path.`)
   }
   try {

@@ -23,9 +23,16 @@ export function decodeText(bytes: Uint8Array): string {
   return copy.toString(encoding === 'utf-8' ? 'utf8' : 'utf16le').replace(/^\uFEFF/, '')
 }
 
+/** Whether Node's or Deno's permission model refused the call. */
+export function isSandboxed(thrown: unknown): boolean {
+  const { code, name } = thrown as NodeJS.ErrnoException
+  return code === 'ERR_ACCESS_DENIED' || name === 'NotCapable'
+}
+
 /** Why a file could not be read. The system's message repeats the path, which may be a secret in the wrong field. */
 export function whyUnreadable(thrown: unknown): string {
   const { code, message } = thrown as NodeJS.ErrnoException
+  if (isSandboxed(thrown)) return "the runtime's permissions forbid it"
   return code === 'ENOENT' ? 'it does not exist' : (code ?? message)
 }
 

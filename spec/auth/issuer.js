@@ -28,7 +28,7 @@ export async function startIssuer({ credentialsIn = 'header' } = {}) {
     answer: tokens => [200, tokens],
     idToken(lifeSeconds = 3600) {
       const exp = Math.floor(Date.now() / 1000) + lifeSeconds
-      const signed = `${encode({ alg: 'ES256' })}.${encode({ iss: url, aud: 'app', sub: 'olga', exp, jti: `${++serial}` })}`
+      const signed = `${encode({ alg: 'ES256' })}.${encode({ iss: url, aud: 'app', sub: 'olga', exp })}`
       const signature = sign('sha256', Buffer.from(signed), { key: serving.key, dsaEncoding: 'ieee-p1363' })
       return `${signed}.${signature.toString('base64url')}`
     },

@@ -1,0 +1,13 @@
+// A user's program, which processes.spec.js bundles. It lists pods with the options in its argument.
+import { createClient } from '../../lib/index.js'
+
+async function main() {
+  const client = await createClient(JSON.parse(process.argv[2]))
+  try {
+    for await (const pod of client.list('pods')) console.log(pod.metadata.name)
+  } finally {
+    await client.close()
+  }
+}
+
+main().catch(error => console.log(error.code, error.message))
