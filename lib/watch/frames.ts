@@ -54,6 +54,7 @@ export async function readFrames(
     for (let askedAt = clock.now(); decode(await body.read());) {
       const postedAt = clock.now()
       const networkMs = postedAt - askedAt
+      health.waited(networkMs)
       const emptied = journal.outbox.emptied()
       askedAt = postedAt
       if (emptied) {

@@ -8,6 +8,8 @@ import type { ReconnectCause, RelistCause, Transition, WatchStatus } from './typ
 
 // A reconnect or a backlog shorter than this is part of normal running.
 const graceMs = 1000
+// Longer than a round trip for flow control: a stream this quiet had nothing more to send.
+const caughtUpMs = 250
 
 /** Keeps what `status` shows, and tells its listeners of changes. */
 export class Health {
@@ -88,6 +90,11 @@ export class Health {
     this.#gap ??= { since, showAt: now + graceMs }
     if (!routine) this.#gap.showAt = now
     this.linked(undefined, this.#staleBoundMs())
+  }
+
+  /** As each chunk arrives. */
+  waited(networkMs: number): void {
+    if (networkMs > caughtUpMs) this.#behindSince = null
   }
 
   /** After each chunk: a consumer that takes longer over it than the network did is what holds the watch back. */

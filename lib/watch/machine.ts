@@ -11,7 +11,7 @@ import { Health } from './health.js'
 import { alreadyConsumed, iteratorOver } from './iteration.js'
 import { Journal } from './journal.js'
 import { checkScope, machineRules, signalsOf } from './options.js'
-import { Outbox } from './outbox.js'
+import { openOutbox, Outbox } from './outbox.js'
 import { defaultVerdict, type DelayContext, type Verdict } from './policy.js'
 import { Reporter } from './reporter.js'
 import { parseResource, type Resource } from './resource.js'
@@ -108,8 +108,13 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   }
 
   next(): Promise<IteratorResult<WatchEvent<T>, undefined>> {
+    return this[openOutbox]().next() as Promise<IteratorResult<WatchEvent<T>, undefined>>
+  }
+
+  /** @internal */
+  [openOutbox](): Outbox {
     if (!this.#started) this.#start()
-    return this.#parts.journal.outbox.next() as Promise<IteratorResult<WatchEvent<T>, undefined>>
+    return this.#parts.journal.outbox
   }
 
   [Symbol.asyncIterator](): AsyncIterableIterator<WatchEvent<T>> {

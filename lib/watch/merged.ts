@@ -1,33 +1,29 @@
 import { type Checkpoint, sealCheckpoint } from './checkpoint.js'
 import { alreadyConsumed, iteratorOver } from './iteration.js'
+import type { WatchMachine } from './machine.js'
 import { mergeStatus } from './merged-status.js'
-import { done } from './outbox.js'
+import { done, openOutbox } from './outbox.js'
 import type { SyncedEvent, Watch, WatchEvent, WatchStatus } from './types.js'
 
 type Result = IteratorResult<WatchEvent, undefined>
 
-interface Arrival {
-  readonly namespace: string
-  readonly event: WatchEvent
-}
-
-/** One watch over several namespaces. Each has at most one event waiting here, so they take turns. */
+/**
+ * One watch over several namespaces, which take turns. An event stays with its machine until the consumer asks for it,
+ * so each machine's status, `has()` and checkpoint stay exact.
+ */
 export class MergedWatch implements Watch {
-  readonly #members: ReadonlyMap<string, Watch>
-  readonly #signals: readonly AbortSignal[]
+  readonly #members: ReadonlyMap<string, WatchMachine>
   readonly #unsynced: Set<string>
   readonly #firstCauses = new Set<SyncedEvent['cause']>()
-  readonly #arrivals: Arrival[] = []
+  readonly #ready: string[] = []
   readonly #takers: ((result: Result | Promise<Result>) => void)[] = []
-  /** As the consumer got it, and as its member gave it. */
-  #inHand: { delivered: WatchEvent; arrival: Arrival } | undefined
-  #failure: Error | undefined
+  /** As the consumer got it, and as its machine gave it. */
+  #inHand: { namespace: string; delivered: WatchEvent; given: WatchEvent } | undefined
   #started = false
   #iterated = false
   #closed = false
 
-  constructor(members: ReadonlyMap<string, Watch>, signals: readonly AbortSignal[]) {
-    this.#signals = signals
+  constructor(members: ReadonlyMap<string, WatchMachine>) {
     this.#members = members
     this.#unsynced = new Set(members.keys())
   }
@@ -43,15 +39,11 @@ export class MergedWatch implements Watch {
   }
 
   has(name: string, namespace?: string): boolean {
-    if (namespace === undefined) return false
-    // A member counts its waiting event as delivered, but the consumer has not seen it.
-    const event = this.#arrivals.find(arrival => arrival.namespace === namespace)?.event
-    if (event && event.type !== 'SYNCED' && event.object.metadata.name === name) return event.type !== 'ADDED'
-    return this.#members.get(namespace)?.has(name, namespace) ?? false
+    return namespace !== undefined && this.#members.get(namespace)?.has(name) === true
   }
 
   checkpoint(event?: WatchEvent): Checkpoint {
-    const handled = event && event === this.#inHand?.delivered ? this.#inHand.arrival.event : undefined
+    const handled = event && event === this.#inHand?.delivered ? this.#inHand.given : undefined
     const each = [...this.#members.values()].map(member => member.checkpoint(handled))
     const origin = each.find(checkpoint => checkpoint.resource !== null) ?? each[0]!
     return sealCheckpoint({ ...origin, scopes: each.flatMap(checkpoint => checkpoint.scopes) })
@@ -72,7 +64,7 @@ export class MergedWatch implements Watch {
   }
 
   next(): Promise<Result> {
-    if (!this.#started) for (const namespace of this.#members.keys()) this.#pull(namespace)
+    if (!this.#started) for (const namespace of this.#members.keys()) this.#listenTo(namespace)
     this.#started = true
     this.#take()
     return new Promise(resolve => {
@@ -93,50 +85,37 @@ export class MergedWatch implements Watch {
   #take(): void {
     const taken = this.#inHand
     this.#inHand = undefined
-    if (taken) this.#pull(taken.arrival.namespace)
+    if (taken) this.#listenTo(taken.namespace)
   }
 
-  #pull(namespace: string): void {
+  #listenTo(namespace: string): void {
     this.#members
       .get(namespace)!
-      .next()
-      .then(
-        result => {
-          if (result.done) return this.close()
-          this.#arrivals.push({ namespace, event: result.value })
-          return this.#serve()
-        },
-        (error: Error) => {
-          if (!this.#closed) this.#failure = error
-          return this.close()
-        },
-      )
-      .catch(() => {})
+      [openOutbox]()
+      .whenReady(() => {
+        this.#ready.push(namespace)
+        if (this.#takers.length > 0) queueMicrotask(() => this.#serve())
+      })
   }
 
   #serve(): void {
-    while (this.#takers.length > 0) {
-      // The members obey the signals themselves, but events of theirs may still be waiting here.
-      if (this.#closed || this.#signals.some(signal => signal.aborted)) {
-        this.#takers.shift()!(this.#failure ? Promise.reject(this.#failure) : done)
-        this.#failure = undefined
-        continue
-      }
+    while (this.#takers.length > 0 && !this.#closed) {
       this.#take()
-      const arrival = this.#arrivals.shift()
-      if (!arrival) return
-      const delivered = this.#translate(arrival)
-      if (!delivered) {
-        this.#pull(arrival.namespace)
-        continue
-      }
-      this.#inHand = { delivered, arrival }
-      this.#takers.shift()!({ done: false, value: delivered })
+      const namespace = this.#ready.shift()
+      if (namespace === undefined) return
+      const result = this.#members.get(namespace)![openOutbox]().poll()
+      if (result instanceof Error) this.#takers.shift()!(Promise.reject(result))
+      if (result instanceof Error || result.done) return void this.close()
+
+      const delivered = this.#translate(namespace, result.value)
+      this.#inHand = { namespace, delivered: delivered ?? result.value, given: result.value }
+      if (delivered) this.#takers.shift()!({ done: false, value: delivered })
     }
+    for (const taker of this.#takers.splice(0)) taker(done)
   }
 
   /** Undefined for a `SYNCED` that must wait for the other namespaces. */
-  #translate({ namespace, event }: Arrival): WatchEvent | undefined {
+  #translate(namespace: string, event: WatchEvent): WatchEvent | undefined {
     if (event.type !== 'SYNCED') return event
     if (this.#unsynced.size === 0) return { ...event, namespace }
     this.#unsynced.delete(namespace)

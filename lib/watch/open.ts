@@ -5,7 +5,7 @@ import type { Transport } from '../api/transport.js'
 import { openCheckpoint, sealCheckpoint } from './checkpoint.js'
 import { WatchMachine } from './machine.js'
 import { MergedWatch } from './merged.js'
-import { clientClosing, machineRules, namespacesRule, oneOfSeveral, signalsOf } from './options.js'
+import { clientClosing, machineRules, namespacesRule, oneOfSeveral } from './options.js'
 import type { Resource } from './resource.js'
 import type { MachineOptions, Watch } from './types.js'
 
@@ -41,7 +41,7 @@ export function openWatch(
 ): Watch {
   checkOptions('a watch', options, watchRules)
   const { machine = WatchMachine, namespace, ...shared } = { ...options, [clientClosing]: closing }
-  const build = (own: MachineOptions): Watch => {
+  const build = (own: MachineOptions): WatchMachine => {
     const built = isMachine(machine.prototype)
       ? new (machine as MachineClass)(transport, resource, own)
       : (machine as MachineFactory)(transport, resource, own)
@@ -53,12 +53,12 @@ export function openWatch(
   const names = [...new Set(namespace)]
   const { resumeFrom } = shared
   const scopes = resumeFrom && openCheckpoint(resumeFrom, shared, names)
-  const members = names.map((name, index): [string, Watch] => {
+  const members = names.map((name, index): [string, WatchMachine] => {
     const own = resumeFrom && sealCheckpoint({ ...resumeFrom, scopes: [scopes![index]!] })
     return [
       name,
       build({ ...shared, namespace: name, resumeFrom: own, ...(names.length > 1 && { [oneOfSeveral]: true }) }),
     ]
   })
-  return new MergedWatch(new Map(members), signalsOf(shared))
+  return new MergedWatch(new Map(members))
 }

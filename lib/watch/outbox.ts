@@ -14,6 +14,9 @@ export interface Posting {
 
 type Result = IteratorResult<WatchEvent, undefined>
 
+/** The method by which a merged watch starts a machine and reads its outbox. */
+export const openOutbox = Symbol.for('kubevigil.openOutbox')
+
 export const done = { done: true, value: undefined } as const
 
 /** Hands events to the consumer one at a time. The producer posts one chunk's worth, then waits for `emptied()`. */
@@ -30,6 +33,7 @@ export class Outbox {
   #head = 0
   #inHand: Posting | undefined
   #onEmptied: (() => void) | undefined
+  #onReady: (() => void) | undefined
   #failure: VigilError | undefined
   #closed = false
 
@@ -43,20 +47,33 @@ export class Outbox {
     if (taker) return taker(this.#hand(posting))
     this.waitingSince ??= this.#clock.now()
     this.#queue.push(posting)
+    this.#signalReady()
   }
 
   next(): Promise<Result> {
     this.#inHand = undefined
-    const posting = this.#closed ? undefined : this.#queue[this.#head]
-    if (posting) {
-      this.#queue[this.#head++] = undefined
-      if (this.#head === this.#queue.length) this.#reset()
-      return Promise.resolve(this.#hand(posting))
+    if (!this.#isReady()) return new Promise(resolve => this.#takers.push(resolve))
+    const result = this.poll()
+    return result instanceof Error ? Promise.reject(result) : Promise.resolve(result)
+  }
+
+  /** For a reader of several outboxes: takes the event in hand, and calls back once when `poll()` may be called. */
+  whenReady(listener: () => void): void {
+    this.#inHand = undefined
+    this.#onReady = listener
+    if (this.#isReady()) this.#signalReady()
+  }
+
+  poll(): Result | VigilError {
+    if (this.#closed) return done
+    const posting = this.#queue[this.#head]
+    if (!posting) {
+      this.close()
+      return this.#failure!
     }
-    if (this.#closed) return Promise.resolve(done)
-    if (!this.#failure) return new Promise(resolve => this.#takers.push(resolve))
-    this.close()
-    return Promise.reject(this.#failure)
+    this.#queue[this.#head++] = undefined
+    if (this.#head === this.#queue.length) this.#reset()
+    return this.#hand(posting)
   }
 
   /** Undefined when there is nothing to wait for, which spares the hot path a promise. */
@@ -69,12 +86,14 @@ export class Outbox {
   fail(error: VigilError): void {
     this.#failure = error
     for (const taker of this.#takers.splice(0)) taker(this.next())
+    this.#signalReady()
   }
 
   /** Waiting events are kept, though never delivered: a checkpoint must still leave them out. */
   close(): void {
     this.#closed = true
     for (const taker of this.#takers.splice(0)) taker(done)
+    this.#signalReady()
     this.#onEmptied?.()
   }
 
@@ -87,6 +106,16 @@ export class Outbox {
   untaken(handled: unknown): Posting[] {
     const inHand = this.#inHand
     return inHand && inHand.event !== handled ? [inHand, ...this.undelivered()] : this.undelivered()
+  }
+
+  #isReady(): boolean {
+    return this.waitingSince !== null || this.#closed || this.#failure !== undefined
+  }
+
+  #signalReady(): void {
+    const listener = this.#onReady
+    this.#onReady = undefined
+    listener?.()
   }
 
   #reset(): void {

@@ -1,6 +1,7 @@
 import t from 'tap'
 import { WatchMachine } from '../../lib/index.js'
 import { fnv1a, hex64, shardSelector } from '../../lib/watch/shard.js'
+import { FakeClock } from '../support/fake-clock.js'
 import { pod, record, rig, take } from '../support/rig.js'
 import { until } from '../support/until.js'
 
@@ -36,6 +37,18 @@ t.test('healthy namespaces flow at once, and the first SYNCED waits for all', as
     'a failing one stalls no other',
   )
   t.match(watch.status.namespaces, { web: { staleSince: null }, db: { staleSince: Number } })
+})
+
+t.test('even one event that a stalled consumer has not taken shows as staleness', async t => {
+  const { server, client } = await rig(t)
+  const clock = new FakeClock()
+  const watch = client.watch('pods', { namespace, clock })
+  await take(watch, 1)
+  for (const name of namespace) server.create('pods', pod(`${name}/a`))
+  await until(() => watch.status.objects === 2)
+  await clock.advance(1000)
+  t.match(watch.status.namespaces, { web: { staleSince: Number }, db: { staleSince: Number } })
+  t.strictSame([watch.has('a', 'web'), watch.has('a', 'db'), watch.status.events], [false, false, 0])
 })
 
 t.test('a namespace that cannot start fails the whole watch, by name', async t => {

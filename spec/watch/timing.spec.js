@@ -63,6 +63,23 @@ t.test('a consumer that keeps falling behind stays stale from the start', async 
   t.equal(watch.status.staleSince, startedAt)
 })
 
+t.test('an old stall does not date a later backlog', async t => {
+  const { clock, transport, watch } = scripted(t)
+  const first = take(watch, 1)
+  await clock.advance()
+  transport.last('list').list([], { resourceVersion: 'v1' })
+  await clock.advance()
+  const stream = transport.last('watch').open()
+  await first
+  stream.send('ADDED', object('a', 'v2'))
+  await clock.advance(60_000)
+  await watch.next()
+  await clock.advance(30_000)
+  stream.send('ADDED', object('b', 'v3'))
+  await clock.advance()
+  t.equal(watch.status.staleSince, null)
+})
+
 t.test('held headers delay SYNCED by a second at most, and are no failure', async t => {
   const { clock, transport, watch, errors } = scripted(t)
   const seen = record(watch)
