@@ -57,6 +57,10 @@ export abstract class Connection {
     return this.#accepting && !this.line.broken && this.exchanges.size < this.capacity
   }
 
+  get idle(): boolean {
+    return this.exchanges.size === 0
+  }
+
   get status(): TransportStatus['sessions'][number] {
     const { protocol, pingMs } = this
     return {
@@ -75,7 +79,7 @@ export abstract class Connection {
   }
 
   send(request: Outgoing, exchange: Exchange): void {
-    if (this.exchanges.size === 0) this.wake()
+    if (this.idle) this.wake()
     this.exchanges.add(exchange)
     if (this.proven) exchange.setback = 'reused'
     this.carry(request, exchange)
@@ -84,7 +88,7 @@ export abstract class Connection {
   /** Takes no more requests, and closes after those it has. */
   retire(): void {
     this.#accepting = false
-    if (this.exchanges.size === 0) this.close()
+    if (this.idle) this.close()
   }
 
   /** Retires, and asks its watches to move. */
@@ -114,7 +118,7 @@ export abstract class Connection {
   protected release(exchange: Exchange): void {
     this.exchanges.delete(exchange)
     if (!this.#accepting) return this.retire()
-    if (this.exchanges.size === 0) this.rest()
+    if (this.idle) this.rest()
     this.#owner?.freed(this)
   }
 

@@ -25,6 +25,7 @@ const transitions = /* @__PURE__ */ channel('kubevigil:transition')
 const sessions = /* @__PURE__ */ channel('kubevigil:session')
 const warnings = /* @__PURE__ */ channel('kubevigil:warning')
 
+/** @internal */
 export const nodeHost: Host = {
   warn: error => process.emitWarning(error),
   transitions,

@@ -98,6 +98,7 @@ export class Dialer {
       done(connection)
     }
     const advance = (): void => {
+      if (over) return
       const next = untried.sort((one, other) => this.#rank(one) - this.#rank(other)).shift()
       if (next) void attempt(next)
       else if (racing.size === 0 && lookups === 0) fail()
@@ -126,7 +127,7 @@ export class Dialer {
         )
         .then(() => {
           // Wait for every name, to choose well, but not for long.
-          if ((--lookups === 0 || overdue) && !over && racing.size === 0) advance()
+          if ((--lookups === 0 || overdue) && racing.size === 0) advance()
         })
     }
     return cancel

@@ -11,11 +11,13 @@ export interface Guard {
   readonly silentMs: number
 }
 
+export type Outcome = 'complete' | 'cancelled' | VigilError
+
 /** How a protocol carries one exchange. */
 export interface Carrier {
   resume(): void
   /** Called once, however the exchange ends: frees the stream. */
-  release(complete: boolean): void
+  release(outcome: Outcome): void
 }
 
 const graceMs = unguardedBoundMs - unguardedWatchMs
@@ -76,7 +78,7 @@ export class Exchange implements Source {
   }
 
   cancel(): void {
-    this.#release(false)
+    this.#release('cancelled')
   }
 
   /** With no failure, the body has arrived whole. Only the first call counts. */
@@ -84,7 +86,7 @@ export class Exchange implements Source {
     if (this.#finished) return
     if (failure) this.#head?.reject(failure)
     this.#body.finish(failure)
-    this.#release(!failure)
+    this.#release(failure ?? 'complete')
   }
 
   /** Tells a watch that it should move to another connection. */
@@ -109,7 +111,11 @@ export class Exchange implements Source {
       this.#cancelTimer = undefined
       if (!this.#head && !this.#body.waiting) return
       const leftMs = dueAt - clock.now()
-      if (leftMs <= 0 && ioHasRun) return this.finish(silenceError(this.#isWatch, boundMs))
+      if (leftMs <= 0 && ioHasRun) {
+        // A second attempt would double the bound.
+        this.setback = undefined
+        return this.finish(silenceError(this.#isWatch, boundMs))
+      }
       // After a blocked event loop, timers fire before the bytes that arrived meanwhile are read.
       this.#cancelTimer = clock.setTimer(() => check(leftMs <= 0), Math.max(leftMs, 1))
     }
@@ -120,14 +126,14 @@ export class Exchange implements Source {
     check(false)
   }
 
-  #release(complete: boolean): void {
+  #release(outcome: Outcome): void {
     if (this.#finished) return
     this.#finished = true
     this.#cancelTimer?.()
     this.#unsubscribe?.()
     const carrier = this.#carrier
     this.#carrier = this.#unsubscribe = undefined
-    carrier?.release(complete)
+    carrier?.release(outcome)
   }
 
   #link(): Link {
@@ -155,6 +161,11 @@ export class Exchange implements Source {
       else listeners.push(listener)
     }
   }
+}
+
+/** Whether an exchange or a connection ended because the server went silent. */
+export function isSilence(outcome: Outcome | undefined): outcome is VigilError {
+  return typeof outcome === 'object' && (outcome.code === 'VIGIL_CONNECTION_DEAD' || outcome.code === 'VIGIL_IDLE')
 }
 
 function silenceError(isWatch: boolean, boundMs: number): VigilError {

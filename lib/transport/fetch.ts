@@ -84,9 +84,9 @@ export function buildFetchTransport(options: FetchTransportOptions, clock: Clock
     open.add(exchange)
     exchange.attach({
       resume: () => resume(),
-      release(complete) {
+      release(outcome) {
         open.delete(exchange)
-        if (complete) return
+        if (outcome === 'complete') return
         controller.abort()
         resume()
       },

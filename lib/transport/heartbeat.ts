@@ -13,6 +13,8 @@ export interface Patient {
   received(): number
   ping(onAnswer: () => void): void
   dead(): void
+  /** Called with every sample, for checks of its own. */
+  examine?(): void
 }
 
 /**
@@ -76,6 +78,7 @@ export class Heartbeat implements Guard {
 
   #tick(): void {
     const { intervalMs, timeoutMs } = this.#settings
+    this.#patient.examine?.()
     const silentMs = this.silentMs
     const now = this.#sampledAt
     if (this.#unansweredMs !== undefined) this.#unansweredMs += Math.min(now - this.#tickedAt, 2 * this.#tickMs)

@@ -2,7 +2,7 @@ import type { ClientRequest } from 'node:http'
 import type { Duplex } from 'node:stream'
 import type { VigilError } from '../api/errors.js'
 import { Connection, type ConnectionContext } from './connection.js'
-import type { Exchange } from './exchange.js'
+import { type Exchange, isSilence } from './exchange.js'
 import { loadHttp1, type StartRequest } from './http1-request.js'
 import type { Line } from './line.js'
 import { codeOf, dialError, lostError, proxyError, reasonOf, unsendableError } from './network-errors.js'
@@ -42,9 +42,10 @@ class Http1Connection extends Connection {
     let resume = (): unknown => undefined
     exchange.attach({
       resume: () => resume(),
-      release: complete => {
+      release: outcome => {
         this.#salvage = undefined
-        if (!complete || !outgoing?.shouldKeepAlive || !outgoing.writableFinished) {
+        if (isSilence(outcome)) this.close(outcome)
+        if (outcome !== 'complete' || !outgoing?.shouldKeepAlive || !outgoing.writableFinished) {
           this.retire()
           return this.release(exchange)
         }

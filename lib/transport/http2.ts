@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream'
 import { VigilError } from '../api/errors.js'
 import { printable } from '../api/status.js'
 import { Connection, type ConnectionContext } from './connection.js'
-import type { Exchange } from './exchange.js'
+import type { Exchange, Outcome } from './exchange.js'
 import { Heartbeat } from './heartbeat.js'
 import { Http2Reader } from './http2-stream.js'
 import type { Line } from './line.js'
@@ -17,6 +17,8 @@ const streamWindowBytes = 2 * MiB
 // Node reopens this window as bytes arrive, read or not, so stalled streams never use it up.
 const connectionWindowBytes = 16 * MiB
 const lastUsableStreamId = 2 ** 31 - 1000
+// From nghttp2 1.67, 1,000 frames for streams that we cancelled end the session. A full window is 128 or more.
+const maxAbandonedDownloads = 4
 const slowestPingIntervalMs = 300_000
 
 /** Starts a session on a socket. Until the server's SETTINGS come, neither its health nor its stream limit is known. */
@@ -41,6 +43,7 @@ export class Http2Connection extends Connection {
   #streamLimit = 0
   #lastProcessedId = Infinity
   #pinged = false
+  #abandonedDownloads = 0
 
   constructor(line: Line, session: ClientHttp2Session, context: ConnectionContext) {
     super(line, context)
@@ -49,6 +52,7 @@ export class Http2Connection extends Connection {
       received: () => line.tcp.bytesRead,
       ping: onAnswer => this.#ping(onAnswer),
       dead: () => this.#die(),
+      examine: () => line.checkForReset(),
     })
     this.#onSettings()
     session.on('remoteSettings', () => this.#onSettings())
@@ -68,7 +72,9 @@ export class Http2Connection extends Connection {
   protected carry(request: Outgoing, exchange: Exchange): void {
     const { route } = this.line
     let reader: Http2Reader | undefined
-    const release = (): void => {
+    let isDownload = false
+    const release = (outcome: Outcome): void => {
+      if (isDownload && outcome !== 'complete' && ++this.#abandonedDownloads >= maxAbandonedDownloads) this.retire()
       this.#readers.delete(exchange)
       reader?.free()
       this.release(exchange)
@@ -88,7 +94,10 @@ export class Http2Connection extends Connection {
       const stream = this.#session.request(headers, { endStream: !request.body })
       reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader!))
       this.#readers.set(exchange, reader)
-      stream.on('response', () => (this.proven = true))
+      stream.on('response', ({ 'content-length': length }) => {
+        this.proven = true
+        isDownload = !request.isWatch && !(Number(length) < 65_536)
+      })
       stream.on('frameError', () => this.#loseGuard())
       if (request.body) stream.end(request.body)
       if (stream.id! > lastUsableStreamId) this.retire()

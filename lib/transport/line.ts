@@ -57,6 +57,16 @@ export class Line {
     return layer
   }
 
+  /**
+   * When a reset meets a write that node:http2 makes during a read, Node swallows the error and stops reading, with no
+   * event. Only the system still knows, and the public `remoteAddress` does not ask it twice.
+   */
+  checkForReset(): void {
+    if (process.versions.bun || process.versions.deno) return
+    const { _handle: handle } = this.tcp as { _handle?: { getpeername?(out: object): number } | null }
+    if (handle?.getpeername?.({})) setImmediate(() => this.destroy(new Error('the connection was reset')))
+  }
+
   /** Never waits for the peer: a graceful close of a dead connection would last for ever. */
   destroy(cause = new Error('the connection closed')): void {
     if (this.#failure) return

@@ -20,6 +20,7 @@ import { Dialer } from './dialer.js'
 import { Exchange } from './exchange.js'
 import { pingRules, type TransportOptions, transportRules } from './options.js'
 import { Pool } from './pool.js'
+import type { Environment } from './proxy-choice.js'
 import { type HeaderMap, type Outgoing, prepareRequest } from './request.js'
 import { discardBody } from './response.js'
 import { type Route, routesOf } from './route.js'
@@ -31,6 +32,8 @@ export interface TransportParts {
   /** Replaces the credential options. The transport closes it. */
   authenticator?: Authenticator
   clock?: Clock
+  /** Where the proxy variables are read. */
+  environment?: Environment
   keepIdleMs?: ConnectionContext['keepIdleMs']
 }
 
@@ -69,7 +72,7 @@ class NodeTransport implements Transport {
   constructor(options: TransportOptions, parts: TransportParts) {
     const { clock = systemClock, keepIdleMs = { h2: 60_000, 'http/1.1': 4000 } } = parts
     this.limits = resolveLimits(options.limits)
-    this.#routes = routesOf(options)
+    this.#routes = routesOf(options, parts.environment ?? process.env)
     this.#clusterId = options.clusterId
     this.#headers = { 'user-agent': options.userAgent ?? 'kubevigil' }
     this.#clock = clock

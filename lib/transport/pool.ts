@@ -4,7 +4,7 @@ import { closedError, VigilError } from '../api/errors.js'
 import type { TransportStatus } from '../api/transport.js'
 import type { Connection, ConnectionOwner } from './connection.js'
 import type { Dialer } from './dialer.js'
-import type { Exchange } from './exchange.js'
+import { type Exchange, isSilence } from './exchange.js'
 import type { Outgoing } from './request.js'
 import { sameClientCertificate } from './tls.js'
 
@@ -53,8 +53,7 @@ export class Pool implements ConnectionOwner {
       resume() {},
       release: () => {
         this.#waiters.delete(exchange)
-        // A dial that nobody waits for would keep the process alive.
-        if (this.#waiters.size === 0) this.#cancelDials()
+        this.#cancelUnwantedDials()
       },
     })
     this.#dialIfNeeded()
@@ -62,6 +61,7 @@ export class Pool implements ConnectionOwner {
 
   close(): void {
     const error = closedError('transport')
+    this.#cancelDials()
     this.#failWaiters(error)
     for (const connection of this.#connections) connection.close(error)
   }
@@ -72,18 +72,19 @@ export class Pool implements ConnectionOwner {
       this.#waiters.delete(exchange)
       connection.send(request, exchange)
     }
-    this.#cancelDials()
+    this.#cancelUnwantedDials()
   }
 
   closed(connection: Connection, failure: VigilError | undefined): void {
     this.#connections.delete(connection)
+    this.#cancelUnwantedDials()
     // A server that completes handshakes and answers nothing must not draw a storm of them.
     if (!connection.proven && (failure || connection.refused)) this.#pause()
     if (!failure || failure.code === 'VIGIL_CLOSED') return
     this.#dialer.suspect(connection.line)
-    if (failure.code !== 'VIGIL_CONNECTION_DEAD') return
+    if (!isSilence(failure)) return
     // Unused connections send no PING, and have likely died with this one.
-    for (const other of this.#connections) if (other.status.streams === 0) other.close()
+    for (const other of this.#connections) if (other.idle) other.close()
   }
 
   #dialIfNeeded(): void {
@@ -118,6 +119,12 @@ export class Pool implements ConnectionOwner {
 
   #failWaiters(error: VigilError): void {
     for (const exchange of this.#waiters.keys()) exchange.finish(error)
+  }
+
+  /** A busy pool will use the connection soon. For an unused one, the dial would only keep the process alive. */
+  #cancelUnwantedDials(): void {
+    if (this.#dials.size === 0 || this.#waiters.size > 0) return
+    if ([...this.#connections].every(connection => connection.idle)) this.#cancelDials()
   }
 
   #cancelDials(): void {

@@ -1,7 +1,7 @@
 import { BlockList, isIP } from 'node:net'
 import { invalidOption } from '../api/errors.js'
 
-type Environment = Record<string, string | undefined>
+export type Environment = Record<string, string | undefined>
 
 /** A host as sockets want it: an IPv6 address has no brackets. */
 export function hostOf(url: URL): string {
@@ -21,9 +21,9 @@ export function chooseProxy(server: URL, proxyUrl: string | undefined, env: Envi
   if (proxyUrl) return parseProxy('proxyUrl', proxyUrl)
   const read = (name: string): string => env[name] || env[name.toLowerCase()] || ''
   const variable = server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY'
-  const value = read(variable).trim()
   const host = hostOf(server)
-  if (!value || isLoopback(host)) return undefined
+  const value = !isLoopback(host) && read(variable).trim()
+  if (!value) return undefined
   const exemptions = read('NO_PROXY').toLowerCase().split(',')
   if (exemptions.some(entry => exempts(entry.trim(), host, portOf(server)))) return undefined
   return parseProxy(variable, value.includes('://') ? value : `http://${value}`)

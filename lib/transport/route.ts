@@ -1,6 +1,6 @@
 import type { RouteSettings } from '../api/connection.js'
 import { invalidOption } from '../api/errors.js'
-import { chooseProxy, hostOf, isLoopback } from './proxy-choice.js'
+import { chooseProxy, type Environment, hostOf, isLoopback } from './proxy-choice.js'
 import { baseOf, parseServer } from './server-url.js'
 
 /** The way to one server. */
@@ -18,7 +18,7 @@ export interface Route {
   readonly compress: boolean
 }
 
-export function routesOf(settings: RouteSettings): Route[] {
+export function routesOf(settings: RouteSettings, environment: Environment): Route[] {
   const { server, servers = [], proxyUrl, disableCompression } = settings
   if (Boolean(server) === servers.length > 0) {
     throw invalidOption('Give either "server", a URL, or "servers", the URLs of its replicas.')
@@ -28,7 +28,7 @@ export function routesOf(settings: RouteSettings): Route[] {
     throw invalidOption('"servers" mixes https:// and http://, so a failover would drop TLS. Use one of them.')
   }
   return urls.map(url => {
-    const proxy = chooseProxy(url, proxyUrl, process.env)
+    const proxy = chooseProxy(url, proxyUrl, environment)
     const base = baseOf(url)
     const secure = url.protocol === 'https:'
     return {

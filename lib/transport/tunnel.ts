@@ -19,7 +19,7 @@ export async function openTunnel(line: Line, socket: Duplex, proxy: URL): Promis
     // Its CONNECT requests carry a path and a scheme, which proxies refuse.
     if (process.versions.bun)
       throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'Bun cannot use an HTTP/2 proxy. Use SOCKS.')
-    const { default: Http2Request } = await lazyImport(() => import('http2-wrapper/source/client-request.js'))
+    const { default: Http2Request } = await import('http2-wrapper/source/client-request.js')
     // A session of its own, not the package's shared agent: a dead one must never be used again.
     request = new Http2Request(proxy.origin, { ...options, h2session: await startSession(line, proxy.origin, socket) })
   } else {

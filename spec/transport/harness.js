@@ -66,7 +66,7 @@ export function connect(t, target, options = {}, parts = {}) {
   const keepIdleMs = { h2: 600_000, 'http/1.1': 600_000 }
   const transport = buildTransport(
     { server: target.url, ca: authority.cert, ...options },
-    { keepIdleMs, clock, ...parts },
+    { keepIdleMs, clock, environment: {}, ...parts },
   )
   t.teardown(transport.close)
   return Object.assign(transport, { clock })

@@ -132,6 +132,22 @@ t.test('dialling', async t => {
     t.same([(await aborted).code, await outcome, transport.status.dials], ['VIGIL_ABORTED', 200, 1])
   })
 
+  t.test('a dial outlives its request while the pool is busy, and no longer', async t => {
+    const server = await serveFrames(t, {
+      onConnect: (peer, index) => (index ? (peer.send = () => {}) : peer.limitStreams(1)),
+    })
+    const transport = connect(t, server)
+    const first = await transport.request(watch)
+    const waiting = transport.request(watch)
+    await until(() => server.peers.length === 2)
+    await first.discard()
+    const second = await waiting
+    t.equal(server.peers[1].closed, false)
+    await second.discard()
+    await until(() => server.peers[1].closed)
+    t.equal(transport.clock.pendingTimers, 0)
+  })
+
   t.test('a server that hangs up on each new session is dialled no faster than one that refuses', async t => {
     const transport = connect(t, await serveFrames(t, { onRequest: peer => peer.socket.destroy() }))
     t.equal(await outcomeOf(transport), 'VIGIL_CONNECTION_LOST')
@@ -169,6 +185,16 @@ t.test('failover', async t => {
     t.equal(await reading.done, 'VIGIL_CONNECTION_DEAD')
     await get(transport)
     t.same([first.peers.length, second.calls.length], [1, 1])
+  })
+
+  t.test('over HTTP/1.1 too, where a frozen replica passes for a good one until a watch is overdue', async t => {
+    const [frozen, up] = [await serveSilence(t), await serve(t, { protocol: 'http' })]
+    const transport = connect(t, {}, { servers: [`http://127.0.0.1:${frozen.port}`, up.url] })
+    const failure = failureOf(transport.request(watch))
+    await until(() => transport.status.sessions.length)
+    await transport.clock.advance(35_500)
+    t.equal((await failure).code, 'VIGIL_IDLE')
+    t.equal(await outcomeOf(transport), 200)
   })
 
   t.test('a replica that refuses costs no time, and each keeps its own prefix', async t => {
@@ -408,7 +434,9 @@ t.test('a plain server is reached by forwarding, or by a SOCKS tunnel', async t 
 t.test('HTTPS_PROXY is read from the environment', async t => {
   const [server, proxy] = [await serve(t), await proxyFor(t, 'http')]
   setEnvironment(t, { HTTPS_PROXY: proxy.url, NO_PROXY: 'other.test' })
-  t.equal(await outcomeOf(connect(t, {}, named(server, '127.0.0.1'))), 200)
+  t.equal(await outcomeOf(connect(t, {}, named(server, '127.0.0.1'), { environment: {} })), 200)
+  t.equal(proxy.requests.length, 0, 'unless another environment is given')
+  t.equal(await outcomeOf(connect(t, {}, named(server, '127.0.0.1'), { environment: undefined })), 200)
   t.equal(proxy.requests.length, 1)
 })
 

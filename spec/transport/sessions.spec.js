@@ -237,6 +237,19 @@ t.test('a session that a bad frame has wedged, which node:http2 may not report, 
   t.match(reading.outcome, /^VIGIL_CONNECTION_(DEAD|LOST)$/)
 })
 
+t.test('a reset that node:http2 swallows is found within half a second', async t => {
+  const sockets = overhear(t, 'net.client.socket')
+  const server = await serve(t)
+  const transport = connect(t, server)
+  const reading = follow(await transport.request(watch))
+  // The state in which Node is left when a reset meets a write made during a read.
+  sockets[0].socket._handle.readStop()
+  for (const socket of server.sockets) socket.resetAndDestroy()
+  await until(() => server.sockets.size === 0)
+  await transport.clock.advance(500)
+  t.equal(await reading.done, 'VIGIL_CONNECTION_LOST')
+})
+
 t.test('on GOAWAY', async t => {
   async function drained(t, request = watch) {
     const server = await serveFrames(t)
@@ -492,6 +505,21 @@ t.test('flow control', async t => {
   })
 })
 
+t.test('a session is retired before abandoned downloads can end it under its watches', async t => {
+  const server = await serveFrames(t)
+  const transport = connect(t, server)
+  const reading = follow(await transport.request(watch))
+  const [peer] = server.peers
+  for (let count = 0; count < 10; count++) {
+    await (await transport.request({ path: '/' })).discard()
+    const current = server.peers.at(-1)
+    for (let frame = 0; frame < 200; frame++) current.write(current.streams.at(-1), 'late')
+  }
+  peer.write(1, 'unharmed')
+  await until(() => reading.text)
+  t.same([reading.outcome, peer.streams.length], [undefined, 5])
+})
+
 t.test('an unused session is closed after a while', async t => {
   const server = await serve(t)
   const transport = connect(t, server, {}, { keepIdleMs: { h2: 1 } })
@@ -508,7 +536,7 @@ t.test('hundreds of reconnects leave no socket, timer or listener behind', async
     peer => peer.socket.destroy(),
     peer => peer.goAway(1).end(1),
     peer => peer.goAway(1, codes.internal),
-    peer => (peer.answersPings = false) || transport.clock.advance(5000),
+    peer => ((peer.answersPings = false), transport.clock.advance(5000)),
   ]
   for (let round = 0; round < 200; round++) {
     const reading = follow(await transport.request({ ...watch, signal }))
