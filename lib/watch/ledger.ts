@@ -1,3 +1,5 @@
+import { PackedMap } from './packed-map.js'
+
 /** A uid and a version in one flat string, which costs a fraction of an object that holds both. */
 export type Mark = string
 
@@ -14,10 +16,48 @@ export function splitMark(mark: Mark): [uid: string, resourceVersion: string] {
   return [mark.slice(0, split), mark.slice(split + 1)]
 }
 
+const maxOnHeap = 8192
+
+/**
+ * Marks by key. A Map is faster, but many long-lived strings make V8 grow its young generation, and once that outgrows
+ * a small heap every collection is a full one. So a large collection spills off the heap.
+ */
+class Marks {
+  readonly #onHeap = new Map<string, Mark>()
+  #spilled: PackedMap | undefined
+
+  get size(): number {
+    return this.#onHeap.size + (this.#spilled?.size ?? 0)
+  }
+
+  get(key: string): Mark | undefined {
+    return this.#onHeap.get(key) ?? this.#spilled?.get(key)
+  }
+
+  set(key: string, mark: Mark): void {
+    const fits = (!this.#spilled && this.#onHeap.size < maxOnHeap) || this.#onHeap.has(key)
+    const home = fits ? this.#onHeap : (this.#spilled ??= new PackedMap())
+    home.set(key, mark)
+  }
+
+  delete(key: string): void {
+    if (!this.#onHeap.delete(key)) this.#spilled?.delete(key)
+  }
+
+  *keys(): Generator<string> {
+    for (const [key] of this) yield key
+  }
+
+  *[Symbol.iterator](): Generator<[string, Mark]> {
+    yield* this.#onHeap
+    yield* this.#spilled ?? []
+  }
+}
+
 /** Each known object's key, uid and version. During a list it also knows which have not been seen again. */
 export class Ledger {
-  #seen = new Map<string, Mark>()
-  #unseen: Map<string, Mark> | undefined
+  #seen = new Marks()
+  #unseen: Marks | undefined
 
   get size(): number {
     return this.#seen.size + (this.#unseen?.size ?? 0)
@@ -38,7 +78,7 @@ export class Ledger {
   beginList(): void {
     for (const [key, mark] of this.#unseen ?? []) this.#seen.set(key, mark)
     this.#unseen = this.#seen.size > 0 ? this.#seen : undefined
-    this.#seen = new Map()
+    this.#seen = new Marks()
   }
 
   get hasUnseen(): boolean {
