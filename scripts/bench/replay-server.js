@@ -45,6 +45,7 @@ export const versionOf = number => String(10 ** (digits - 1) + number)
 
 /** `events` changes to the first `count` objects, a frame a line. */
 export function* replayFrames({ kind, objects, count, events }) {
+  if (events === 0) return
   const stencils = stencilsOf(objects, object => {
     return `${JSON.stringify({ type: 'MODIFIED', object: { kind, apiVersion: 'v1', ...object } })}\n`
   })

@@ -17,6 +17,7 @@ const headings = {
   connections: 'Connections',
   heapKB: 'Heap KB a watch',
   residentKB: 'Resident KB a watch',
+  untouchedKB: 'The same before collecting',
   corePercent: '% of a core',
 }
 
