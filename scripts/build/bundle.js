@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { build, transform } from 'esbuild'
 import { fitPackages } from './bundled-packages.js'
@@ -30,9 +30,7 @@ export async function bundleEsm() {
   const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
-    entryPoints: [...entries, command]
-      .map(({ name, module }) => ({ in: sourceOf(module), out: name }))
-      .filter(entry => existsSync(entry.in)),
+    entryPoints: [...entries, command].map(({ name, module }) => ({ in: sourceOf(module), out: name })),
     outdir: 'dist/esm',
     bundle: true,
     splitting: true,
@@ -61,8 +59,7 @@ export async function convertToCjs(esmFiles) {
     if (!name.endsWith('.js') || name === `${command.name}.js`) continue
     const inlineMap = `data:application/json;base64,${Buffer.from(esmFiles.get(`${path}.map`)).toString('base64')}`
     const { code, map } = await transform(text.replace(/(?<=sourceMappingURL=).*\n$/, inlineMap), {
-      // The extension makes a default import mean `module.exports`, as it does in Node.
-      sourcefile: `${name}.mjs`,
+      sourcefile: name,
       format: 'cjs',
       platform: 'node',
       target,

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs'
 import { join, posix, relative } from 'node:path'
 import ts from 'typescript'
 import { entries, root, sourceOf } from './entries.js'
@@ -13,7 +12,7 @@ export function describeDiagnostics(diagnostics) {
 export function emitDeclarations() {
   const { config } = ts.readConfigFile(join(root, 'tsconfig.json'), ts.sys.readFile)
   const { options } = ts.parseJsonConfigFileContent(config, ts.sys, root)
-  const modules = new Set(entries.map(entry => entry.module).filter(module => existsSync(sourceOf(module))))
+  const modules = new Set(entries.map(entry => entry.module))
   // Checking the types is the job of `npm run typecheck`.
   const overrides = { noEmit: false, noCheck: true, declaration: true, emitDeclarationOnly: true }
   const program = ts.createProgram([...modules].map(sourceOf), { ...options, ...overrides })

@@ -1,4 +1,5 @@
 import { join } from 'node:path'
+import { build } from 'esbuild'
 import ts from 'typescript'
 import { entries, root } from '../build/entries.js'
 import { run } from './run.js'
@@ -45,10 +46,18 @@ export async function apiReport() {
     ...sections,
     '## Declarations',
     'Each is headed by the entry points that export it. Those that are not exported give shape to those that are.',
-    `\`\`\`ts\n${declarations.join('\n\n')}\n\`\`\``,
+    `\`\`\`typescript\n${declarations.join('\n\n')}\n\`\`\``,
+    '## Diagnostics channels',
+    listOf(await channelNames()),
     '## The command',
     `\`\`\`text\n${help.trim()}\n\`\`\`\n`,
   ].join('\n\n')
+}
+
+async function channelNames() {
+  const settings = { bundle: true, platform: 'node', packages: 'external', write: false, logLevel: 'error' }
+  const { outputFiles } = await build({ entryPoints: [join(root, 'dist/esm/index.js')], ...settings })
+  return [...outputFiles[0].text.matchAll(/\bchannel\d*\)?\("(.+?)"\)/g)].map(([, name]) => name)
 }
 
 function listOf(names) {

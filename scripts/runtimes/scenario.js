@@ -9,8 +9,8 @@ const filler = 'päd😀'.repeat(25_000)
 const frozenMs = 6000
 
 const names = (prefix, length) => Array.from({ length }, (_, index) => `${prefix}-${index}`)
-/** 12 MB for everyone, which is more than any flow-control window holds. */
-const common = names('common', 60)
+/** 6 MB for everyone, which fills a stream's flow-control window several times. */
+const common = names('common', 30)
 /** 40 MB more for those that ask, which is more than a 32 MB heap holds. */
 const bulk = names('bulk', 200)
 
