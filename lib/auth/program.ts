@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process'
-import { access, constants, stat } from 'node:fs/promises'
+import { stat } from 'node:fs/promises'
 import { onAbort } from '../api/signals.js'
 import { pathsOf, type Surroundings } from '../config/surroundings.js'
 import { isSandboxed, maxCredentialBytes } from '../config/text.js'
@@ -23,8 +23,9 @@ export async function findProgram(command: string, around: Surroundings): Promis
   let denied = false
   for (const candidate of programCandidates(command, around)) {
     try {
-      await access(candidate, constants.X_OK)
-      if ((await stat(candidate)).isFile()) return candidate
+      // Not `access()`, which crashes Deno when it may not read the user id.
+      const stats = await stat(candidate)
+      if (stats.isFile() && (around.platform === 'win32' || stats.mode & 0o111)) return candidate
     } catch (thrown) {
       denied ||= isSandboxed(thrown)
     }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { access, chown, constants, open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises'
+import { chown, open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises'
 import { setTimeout as delay } from 'node:timers/promises'
 import { isRecord } from '../api/objects.js'
 import type { Fields } from './entry.js'
@@ -107,7 +107,8 @@ async function lock(path: string): Promise<() => Promise<void>> {
 }
 
 async function replaceFile(file: string, bytes: Uint8Array): Promise<void> {
-  await access(file, constants.W_OK)
+  // A rename would replace even a file that its owner made read-only.
+  await (await open(file, 'r+')).close()
   const { mode, uid, gid } = await stat(file)
   const temporary = `${file}.${randomUUID()}`
   try {

@@ -6,6 +6,7 @@ import { reindent } from './reindent.js'
 const maxTokens = 500_000
 const maxExpandedChars = 16 * 1024 * 1024
 const maxDepth = 100
+const tooDeep = `it nests deeper than the limit of ${maxDepth}`
 /** What each value counts for besides its text, so that a bomb of empty lists is caught too. */
 const charsPerNode = 8
 
@@ -54,9 +55,13 @@ function quietly<T>(parse: () => T): T {
 
 function firstDocument(text: string): Document.Parsed | undefined {
   // The syntax tree takes far more time and memory than the lexer.
-  const tokens = new Lexer().lex(text)
-  for (let count = 0; !tokens.next().done; count++) {
-    if (count > maxTokens) throw new Error(`it has more than the limit of ${maxTokens} YAML tokens`)
+  let count = 0
+  let depth = 0
+  for (const token of new Lexer().lex(text)) {
+    if (++count > maxTokens) throw new Error(`it has more than the limit of ${maxTokens} YAML tokens`)
+    if (token === '[' || token === '{') depth++
+    if (token === ']' || token === '}') depth--
+    if (depth > maxDepth) throw new Error(tooDeep)
   }
   return quietly(() => parseAllDocuments(text, { version: '1.1', uniqueKeys: false, prettyErrors: false }))[0]
 }
@@ -102,7 +107,7 @@ class TreeReader {
 
   read(node: ParsedNode | ParsedPair | null, depth: number, typed: boolean): unknown {
     if (!node) return null
-    if (depth > maxDepth) throw new Error(`it nests deeper than the limit of ${maxDepth}`)
+    if (depth > maxDepth) throw new Error(tooDeep)
     if (isPair(node)) return this.#readMapping([node], true, depth + 1, typed)
     if (isAlias(node)) {
       const anchored = this.#anchors.get(node.source)

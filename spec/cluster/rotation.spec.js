@@ -39,7 +39,7 @@ async function follow(t, namespace, users, options) {
     t.strictSame(seen.toSorted(), made.toSorted(), claim)
   }
   await check('the watch starts')
-  return { add, check, errors, bindings }
+  return { watch, add, check, errors, bindings }
 }
 
 /** A service account's token that is good until the Secret of that name is deleted. */
@@ -88,7 +88,7 @@ t.test('a new client certificate retires the connection of the old one', async t
   const relay = await startRelay({ port: cluster.port })
   t.teardown(() => relay.close())
   const [alice, bob] = ['alice', 'bob'].map(commonName => issueCertificate(first, { commonName }))
-  const { add, check, errors, bindings } = await follow(t, 'certificates', ['alice', 'bob'], () => ({
+  const { watch, add, check, errors, bindings } = await follow(t, 'certificates', ['alice', 'bob'], () => ({
     server: `https://127.0.0.1:${relay.port}`,
     ca: first.cert,
     certFile: write('cert', alice.cert),
@@ -107,6 +107,7 @@ t.test('a new client certificate retires the connection of the old one', async t
   }, 'only a new connection is open')
   await check('nothing is lost, and only the new user may watch')
   t.strictSame(errors, [])
+  t.strictSame(Object.values(watch.status.relists).filter(Boolean), [])
 })
 
 t.test('a new authority is trusted once its file says so, and not before', async t => {

@@ -105,8 +105,8 @@ const badFiles = [
   ['too many bytes', `#${'x'.repeat(8 * 1024 * 1024)}`, /limit of 8 MiB/],
   ['too many tokens', `a: [${'b,'.repeat(300_000)}]`, /limit of 500000 YAML tokens/],
   ['an alias bomb', `a0: &a0 []\n${bomb}`, /aliases expand past the limit of 16 MiB/],
-  ['deep nesting', `a: ${'['.repeat(200)}${']'.repeat(200)}`, /limit of 100/],
-  ['absurd nesting', `a: ${'['.repeat(20_000)}`, /cannot be used/],
+  ['deep nesting', `${'- '.repeat(200)}a`, /limit of 100/],
+  ['absurd nesting', `a: ${'['.repeat(20_000)}`, /limit of 100/],
 ]
 for (const [name, content, message] of badFiles) {
   t.test(`a file with ${name} is refused by name, and not quoted`, async t => {
