@@ -58,7 +58,8 @@ class ConfigTransport implements Transport {
     const { connection, headers } = await orAbort(this.#settings(), request.signal)
     if (!this.#pool || !isDeepStrictEqual(this.#pool.connection, connection)) {
       // The pool before it closes each of its connections when that falls idle.
-      this.#pool = { connection, transport: buildTransport(connection) }
+      // With no environment, a proxy variable cannot send the watch another way than client-node sends the list.
+      this.#pool = { connection, transport: buildTransport(connection, { environment: {} }) }
     }
     return this.#pool.transport.request({ ...request, headers: { ...headers, ...request.headers } })
   }

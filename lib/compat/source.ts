@@ -130,7 +130,7 @@ export class Source<T extends KubeObject> implements Transport {
     } catch (thrown) {
       done(thrown)
     }
-    if (failure?.status) throw failure
+    if (failure) throw failure
     return { status: 200, headers: {}, body }
   }
 }

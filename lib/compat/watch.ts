@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises'
 import { succeeded } from '../api/body.js'
 import { systemClock } from '../api/clock.js'
 import { invalidOption, type VigilError } from '../api/errors.js'
@@ -56,6 +57,8 @@ class Attempt {
       this.isOpen = true
       this.#leaveWhenDraining(response.link)
       onOpen()
+      // Callbacks often use the controller, so the caller gets it before the first frame.
+      await setImmediate()
       return response
     }
     this.#wantsBookmarks = /^(true|1)$/i.test(String(query.allowWatchBookmarks))
