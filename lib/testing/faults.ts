@@ -52,8 +52,15 @@ export function createFaults(script: FaultScript, relay: Relay, listener: Listen
       checkOptions('blackHole', options)
       relay.blackHole(options)
     },
-    reset: relay.reset,
-    refuse: relay.refuse,
+    // node:http2 overlooks a reset that lands between a read and a write, so our own ends are closed too.
+    reset() {
+      relay.reset()
+      listener.dropConnections()
+    },
+    refuse() {
+      relay.refuse()
+      listener.dropConnections()
+    },
     goAway(options = {}) {
       checkOptions('goAway', options)
       script.goAwayOnEveryRequest ||= options.everyRequest ?? false

@@ -1,4 +1,5 @@
 import { once } from 'node:events'
+import { stat } from 'node:fs/promises'
 import t from 'tap'
 import { until } from '../support/until.js'
 import { connect, named, pods, setUp } from './bare-client.js'
@@ -219,4 +220,20 @@ t.test('network faults reach the client', async t => {
   t.equal((await once(connect(t, server).session, 'error'))[0].code, 'ECONNREFUSED')
   await server.faults.clear()
   t.equal((await connect(t, server).send(pods)).status, 200)
+})
+
+t.test('a reset ends the watches of a busy connection, whenever it strikes', async t => {
+  const { server } = await setUp(t)
+  for (let turns = 0; turns < 20; turns++) {
+    const { watch, session } = connect(t, server)
+    await watch({})
+    const ping = () => session.destroyed || session.ping(ping)
+    ping()
+    // From an I/O callback, the reset can land between the server's read and its write.
+    for (let turn = 0; turn <= turns; turn++) await stat('.')
+    server.faults.reset()
+    server.create('pods', named(`after-${turns}`))
+    await until(() => server.openWatches === 0, 'the watch is closed', 10_000)
+  }
+  t.equal(server.counts.watch, 20)
 })
