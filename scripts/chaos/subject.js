@@ -1,0 +1,41 @@
+// The client under test, with default settings, in a process of its own. It reports all that it sees, with the time.
+import { once } from 'node:events'
+import { createClient } from 'kubevigil'
+import { now } from './time.js'
+import { markOf } from './witness.js'
+
+process.on('disconnect', () => process.exit())
+const [{ clientOptions, watches }] = await once(process, 'message')
+const client = await createClient(clientOptions)
+
+async function follow({ method, resource, options }, index) {
+  const report = (log, entry) => process.send({ index, log, entry: { ...entry, at: now() } })
+  const onError = ({ code, message }) => report('errors', { code, message })
+  const watch = client[method](resource, { ...options, onError })
+  let reported
+  watch.onStatus(({ phase, staleBoundMs }) => {
+    if (reported !== (reported = `${phase} ${staleBoundMs}`)) report('statuses', { phase, staleBoundMs })
+  })
+  for await (const { type, object, inferred, cause } of watch) {
+    if (!object) {
+      report('events', { type, cause })
+      continue
+    }
+    const { namespace, name, uid, resourceVersion } = object.metadata
+    const key = `${namespace}/${name}`
+    report('events', { type, key, uid, revision: Number(resourceVersion), mark: markOf(object), inferred })
+  }
+  throw new Error(`The watch of ${resource} ended by itself.`)
+}
+
+// A controller's own requests share the watches' connections, and each may draw a GOAWAY.
+setInterval(async () => {
+  const request = { path: '/version', signal: AbortSignal.timeout(10_000) }
+  await client.transport
+    .request(request)
+    .then(response => response.discard())
+    .catch(() => {})
+  process.send({ dials: client.transport.status.dials })
+}, 200)
+
+await Promise.all(watches.map(follow))
