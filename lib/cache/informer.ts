@@ -2,6 +2,7 @@ import { systemClock } from '../api/clock.js'
 import { closedError, invalidOption, VigilError } from '../api/errors.js'
 import { type AnyObject, type Delivered, isRecord, keyOf } from '../api/objects.js'
 import { aFunction, aString, aText, checkOptions, type Rule } from '../api/options.js'
+import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
 import { openWatch, watchRules } from '../watch/open.js'
 import { Reporter } from '../watch/reporter.js'
@@ -56,7 +57,9 @@ export class SharedInformer implements Informer<unknown> {
       this.#rejectSynced = reject
     })
     this.synced.catch(() => {})
-    void this.#follow()
+    // The watch obeys these too, but says so a moment later, and a backlog would be delivered meanwhile.
+    const subscriptions = [options.signal, closing].map(signal => onAbort(signal, () => this.#finish()))
+    void this.#follow().finally(() => subscriptions.forEach(unsubscribe => unsubscribe()))
   }
 
   get(name: string, namespace = this.#namespace): unknown {
