@@ -38,6 +38,7 @@ export class Driver {
   readonly #heldSync: HeldSync
   #state: State
   #step: AbortController | undefined
+  #bytesBeforeStep = 0
   #identified = false
   /** What led into the present state. */
   #entry: { delayMs?: number; error?: VigilError } = {}
@@ -68,6 +69,7 @@ export class Driver {
     if (this.#state.phase === 'watching') this.#scheduleRelist()
     while (this.#state.phase !== 'stopped') {
       const { signal } = (this.#step = new AbortController())
+      this.#bytesBeforeStep = this.#parts.health.bytes
       this.#apply(await this.#perform(signal).catch((thrown: unknown) => this.#judge(asNetworkError(thrown), signal)))
     }
     // The last step may have started a timer after `close()`.
@@ -143,9 +145,11 @@ export class Driver {
   async #judge(error: VigilError, signal: AbortSignal, spell?: Spell): Promise<Outcome> {
     // Only `relist()` and `close()` abort a step, and after `close()` no outcome counts.
     if (signal.aborted) return { input: { type: 'relist', cause: this.#relistWanted ?? 'requested', spell } }
-    const { collection } = this.#parts
+    const { collection, health } = this.#parts
+    const { phase } = this.#state
     const { classify } = this.#policy
-    return judge(error, { collection, phase: this.#state.phase, identified: this.#identified, spell, signal, classify })
+    const served = health.bytes > this.#bytesBeforeStep
+    return judge(error, { collection, phase, identified: this.#identified, spell, served, signal, classify })
   }
 
   #apply({ input, error: failure }: Outcome): void {

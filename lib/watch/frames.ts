@@ -29,12 +29,12 @@ export async function readFrames(
 
   // A function of its own, so that a quiet watch does not keep its last chunk and objects alive across the wait.
   const decode = (chunk: Uint8Array | undefined): boolean => {
+    health.heard(chunk?.length ?? 0)
     if (!chunk) {
       if (decoder.pending)
         throw new VigilError('VIGIL_CONNECTION_LOST', 'The stream was cut in the middle of an event.')
       return false
     }
-    health.heard(chunk.length)
     const frames: WatchFrame[] = []
     let damage: unknown
     try {
@@ -50,21 +50,24 @@ export async function readFrames(
     return true
   }
 
+  let lapStartedAt = clock.now()
+  const lapMs = (): number => {
+    const startedAt = lapStartedAt
+    lapStartedAt = clock.now()
+    return lapStartedAt - startedAt
+  }
+
   try {
-    for (let askedAt = clock.now(); decode(await body.read());) {
-      const postedAt = clock.now()
-      const networkMs = postedAt - askedAt
-      health.waited(networkMs)
+    while (decode(await body.read())) {
+      health.waitedForNetwork(lapMs())
       const emptied = journal.outbox.emptied()
-      askedAt = postedAt
-      if (emptied) {
-        health.expectChange()
-        await emptied
-        askedAt = clock.now()
-      }
-      health.paced(networkMs, askedAt - postedAt)
+      if (!emptied) continue
+      health.expectChange()
+      await emptied
+      health.waitedForConsumer(lapMs())
     }
   } finally {
+    health.waitedForNetwork(lapMs())
     body.close()
   }
 }

@@ -45,6 +45,7 @@ export class Health {
   /** With no accepted stream: since when, and from when `status` says so. */
   #gap: { since: number; showAt: number } | undefined
   #behindSince: number | null = null
+  #catchUpMs = 0
   #wallOffset = 0
   #announcedStaleSince: number | null = null
   #cancelRecheck: (() => void) | undefined
@@ -57,6 +58,10 @@ export class Health {
     this.#idleTimeoutMs = idleTimeoutMs
     this.#createdAt = clock.now()
     this.#gap = { since: this.#createdAt, showAt: this.#createdAt }
+  }
+
+  get bytes(): number {
+    return this.#bytes
   }
 
   heard(byteCount: number): void {
@@ -92,15 +97,20 @@ export class Health {
     this.linked(undefined, this.#staleBoundMs())
   }
 
-  /** As each chunk arrives. */
-  waited(networkMs: number): void {
-    if (networkMs > caughtUpMs) this.#behindSince = null
+  /** After each wait for the consumer. It stays behind until the network has taken as long as it last did. */
+  waitedForConsumer(waitMs: number): void {
+    this.#behindSince ??= this.#clock.now() - waitMs
+    this.#catchUpMs = Math.min(waitMs, caughtUpMs)
   }
 
-  /** After each chunk: a consumer that takes longer over it than the network did is what holds the watch back. */
-  paced(networkMs: number, consumerMs: number): void {
-    if (consumerMs > networkMs) this.#behindSince ??= this.#clock.now() - consumerMs
-    else this.#behindSince = null
+  /** After each wait for a stream. One event may take many chunks, so the waits add up. */
+  waitedForNetwork(waitMs: number): void {
+    if ((this.#catchUpMs -= waitMs) <= 0) this.#behindSince = null
+  }
+
+  /** How old the last thing read may be: it can have lain unread ever since the consumer fell behind. */
+  get newsAgeMs(): number {
+    return this.#clock.now() - Math.min(this.#heardAt ?? 0, this.#behindSince ?? Infinity)
   }
 
   snapshot(): WatchStatus {

@@ -15,6 +15,8 @@ export interface Trial {
   /** False until discovery and the checkpoint's origin have passed. */
   readonly identified: boolean
   readonly spell: Spell | undefined
+  /** Whether any of a list or a stream had arrived. */
+  readonly served: boolean
   readonly signal: AbortSignal
   classify(error: VigilError): Verdict
 }
@@ -40,6 +42,7 @@ export async function judge(thrown: VigilError, trial: Trial): Promise<Outcome> 
     type: 'failed',
     cause: failureCause(error),
     poisoned: isPoison(error),
+    costly: phase !== 'watching' && trial.served,
     hopeless: verdict === 'fail' && whereabouts !== 'elsewhere',
     relist: whereabouts !== 'same' ? 'moved' : verdict === 'relist' ? 'requested' : undefined,
     spell,

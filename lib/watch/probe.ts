@@ -7,23 +7,27 @@ import { sharedBy, SharedWork } from './shared-work.js'
 // Newer servers wait 3 s for their cache before they answer.
 const patienceMs = 5000
 
-/** The server's 504 if the version lies in its future, or whether the question got an answer at all. */
-export type ProbeResult = VigilError | 'answered' | 'unanswered'
+const probes = new WeakMap<Transport, SharedWork<void>>()
 
-const probes = new WeakMap<Transport, SharedWork<ProbeResult>>()
-
-/** After an etcd restore, a watch from a version that is yet to come gets 200 and silence. Only an exact list tells. */
-export async function probeVersion(collection: Collection, version: string, signal: AbortSignal): Promise<ProbeResult> {
-  const shared = sharedBy(probes, collection.transport, () => new SharedWork<ProbeResult>())
+/**
+ * After an etcd restore, a watch from a version that is yet to come gets 200 and silence. Only an exact list tells.
+ * Resolves to `VIGIL_FUTURE_VERSION` for such a version, to another error if the question is still open, else to nothing.
+ */
+export async function probeVersion(
+  collection: Collection,
+  version: string,
+  signal: AbortSignal,
+): Promise<VigilError | undefined> {
+  const shared = sharedBy(probes, collection.transport, () => new SharedWork<void>())
   try {
-    return await shared.join(`${qualifiedName(collection.location!)} ${version}`, signal, async own => {
+    await shared.join(`${qualifiedName(collection.location!)} ${version}`, signal, async own => {
       const { body } = await collection.openProbe(version, own, patienceMs)
       body.close()
-      return 'answered'
     })
+    return undefined
   } catch (thrown) {
     const error = thrown as VigilError
-    if (error.code === 'VIGIL_FUTURE_VERSION') return error
-    return error.status && error.status.code < 500 && error.code !== 'VIGIL_THROTTLED' ? 'answered' : 'unanswered'
+    // A compacted version is in the past, and a server that rejects the question will never answer it.
+    return error.code === 'VIGIL_EXPIRED' || error.code === 'VIGIL_BAD_REQUEST' ? undefined : error
   }
 }

@@ -43,6 +43,8 @@ export type Input =
       readonly cause: Exclude<ReconnectCause, 'ended' | 'goaway'>
       /** A bad frame or an in-stream 500, which the same version may well bring again. */
       readonly poisoned?: boolean
+      /** The server had begun to send a list, so unlike a redial, a retry costs it dearly. */
+      readonly costly?: boolean
       /** Retrying cannot fix it. */
       readonly hopeless?: boolean
       /** Where we were is no longer valid. */
@@ -105,7 +107,7 @@ export function next(state: State, input: Input): State {
         // However long the stream lasted first, the same frame will come again.
         return strike(work, { ...streaks, strikes: state.streaks.strikes }, left)
       }
-      if (input.cause === 'refused') return wait('refusal', work, streaks, left)
+      if (input.cause === 'refused' || input.costly) return wait('refusal', work, streaks, left)
       return healthy ? { ...work, streaks, attemptsLeft: left } : wait('network', work, streaks, left)
     }
   }

@@ -5,6 +5,7 @@ import { onAbort } from '../api/signals.js'
 import { type Link, unguardedBoundMs, unguardedWatchMs } from '../api/transport.js'
 import { type Parts, readFrames } from './frames.js'
 import { versionOf } from './named.js'
+import { suggestDelayMs } from './policy.js'
 import { probeVersion } from './probe.js'
 import type { Spell } from './transitions.js'
 
@@ -15,6 +16,8 @@ const heldHeadersMs = 1000
 const moveWithinMs = 1500
 const movesPerMinute = 2
 const restoreSpreadMs = 1000
+// No server is restored and back in less.
+const shortestOutageMs = 2000
 
 export type Ending = { readonly spell: Spell } & (
   { readonly cause: 'ended' | 'goaway' | 'idle'; readonly error?: undefined } | { readonly error: VigilError }
@@ -34,7 +37,7 @@ export class Watcher {
 
   /** `onAccepted` is called at most once, before any event is posted. */
   async run(from: string, outer: AbortSignal, onAccepted: () => void): Promise<Ending> {
-    const { collection, journal } = this.#parts
+    const { collection, journal, health } = this.#parts
     const { clock } = collection
     const controller = new AbortController()
     const { signal } = controller
@@ -60,6 +63,8 @@ export class Watcher {
       lasted: openedAt !== undefined && clock.now() - openedAt >= healthySpellMs,
     })
 
+    // An outage can pass unseen while a slow consumer or a backoff keeps us from asking.
+    if (health.newsAgeMs > shortestOutageMs) this.doubtful = true
     try {
       const opening = collection.openWatch(from, signal)
       const vouching = this.doubtful ? this.#vouchFor(from, opening, signal, interrupt) : undefined
@@ -71,6 +76,7 @@ export class Watcher {
 
       await readFrames(this.#parts, stream, ({ type, object }) => {
         const version = versionOf(object)
+        this.doubtful = false
         accept()
         if (type === 'DELETED') journal.absent(object)
         else if (type !== 'BOOKMARK') journal.present(object)
@@ -98,12 +104,33 @@ export class Watcher {
     // A server that refuses the watch is spared the probe. A proxy that holds the headers must not hold it back.
     const held = sleep(collection.clock, heldHeadersMs, signal)
     await Promise.race([held, opening.catch(() => held)])
-    const result = await probeVersion(collection, version, signal)
-    if (result === 'answered' && !signal.aborted) this.doubtful = false
-    if (typeof result === 'string') return
-    // Every watch of the cluster learns of a restore at once.
-    await sleep(collection.clock, collection.clock.random() * restoreSpreadMs, signal)
-    interrupt(result)
+    await this.#probe(version, 1, signal, interrupt)
+  }
+
+  /** A restored server that is still starting may refuse the probe, and the chance is gone once it reaches our version. */
+  async #probe(
+    version: string,
+    attempt: number,
+    signal: AbortSignal,
+    interrupt: (error: VigilError) => void,
+  ): Promise<void> {
+    const { collection } = this.#parts
+    const { clock, limits } = collection
+    const error = await probeVersion(collection, version, signal)
+    if (signal.aborted) return
+    if (!error) {
+      this.doubtful = false
+    } else if (error.code === 'VIGIL_FUTURE_VERSION') {
+      // Every watch of the cluster learns of a restore at once.
+      await sleep(clock, clock.random() * restoreSpreadMs, signal)
+      interrupt(error)
+    } else {
+      const backoff = { kind: 'refusal', attempt } as const
+      const delayMs = suggestDelayMs(backoff, error.retryAfterMs, limits.maxRetryAfterMs, clock.random())
+      void sleep(clock, delayMs, signal).then(async () => {
+        if (this.doubtful) await this.#probe(version, attempt + 1, signal, interrupt)
+      })
+    }
   }
 
   /** Each move can draw another GOAWAY, so a watch that has moved often stays, under the bound that needs no PING. */
@@ -118,6 +145,8 @@ export class Watcher {
       const delayMs = clock.random() * moveWithinMs + (stays ? unguardedWatchMs - moveWithinMs : 0)
       this.#movedAt.push(now + delayMs)
       onAbort(signal, clock.setTimer(move, delayMs))
+      // GOAWAY is a sign of life, so a quiet watch that moves at once has no reason for doubt.
+      health.heard(0)
       if (!stays) return
       health.linked(link, unguardedBoundMs)
       health.announce()
