@@ -2,7 +2,7 @@ import { type Checkpoint, sealCheckpoint } from './checkpoint.js'
 import { alreadyConsumed, iteratorOver } from './iteration.js'
 import type { WatchMachine } from './machine.js'
 import { mergeStatus } from './merged-status.js'
-import { done, openOutbox } from './outbox.js'
+import { done, openOutbox, type Outbox } from './outbox.js'
 import type { SyncedEvent, Watch, WatchEvent, WatchStatus } from './types.js'
 
 type Result = IteratorResult<WatchEvent, undefined>
@@ -88,14 +88,15 @@ export class MergedWatch implements Watch {
     if (taken) this.#listenTo(taken.namespace)
   }
 
+  #outboxOf(namespace: string): Outbox {
+    return this.#members.get(namespace)![openOutbox]()
+  }
+
   #listenTo(namespace: string): void {
-    this.#members
-      .get(namespace)!
-      [openOutbox]()
-      .whenReady(() => {
-        this.#ready.push(namespace)
-        if (this.#takers.length > 0) queueMicrotask(() => this.#serve())
-      })
+    this.#outboxOf(namespace).whenReady(() => {
+      this.#ready.push(namespace)
+      if (this.#takers.length > 0) queueMicrotask(() => this.#serve())
+    })
   }
 
   #serve(): void {
@@ -103,7 +104,7 @@ export class MergedWatch implements Watch {
       this.#take()
       const namespace = this.#ready.shift()
       if (namespace === undefined) return
-      const result = this.#members.get(namespace)![openOutbox]().poll()
+      const result = this.#outboxOf(namespace).poll()
       if (result instanceof Error) this.#takers.shift()!(Promise.reject(result))
       if (result instanceof Error || result.done) return void this.close()
 
