@@ -37,7 +37,11 @@ export interface Client {
     predicate: (object: Delivered<T>) => unknown,
   ): Promise<Delivered<T>>
   /** Resolves when every object that is selected now has gone. */
-  waitFor(resource: Resource, options: WaitOptions, predicate: 'deleted'): Promise<void>
+  waitFor<T extends KubeObject = AnyObject>(
+    resource: Resource,
+    options: WaitOptions<T>,
+    predicate: 'deleted',
+  ): Promise<void>
   resolve(resource: Resource): Promise<ResolvedResource>
   /** Ends every watch, informer and list, and closes the transport. */
   close(): Promise<void>
