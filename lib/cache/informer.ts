@@ -9,6 +9,7 @@ import { Reporter } from '../watch/reporter.js'
 import { parseResource, type Resource } from '../watch/resource.js'
 import type { SyncedEvent, Watch, WatchEvent, WatchStatus } from '../watch/types.js'
 import { Store } from './store.js'
+import { StringPool } from './string-pool.js'
 import { HandlerSubscriber, LoopSubscriber, type Subscriber } from './subscribers.js'
 import type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery } from './types.js'
 
@@ -28,6 +29,7 @@ export class SharedInformer implements Informer<unknown> {
 
   readonly #watch: Watch
   readonly #store: Store<unknown>
+  readonly #strings = new StringPool()
   readonly #reporter: Reporter
   readonly #transform: Options['transform']
   readonly #namespace: string | undefined
@@ -166,6 +168,7 @@ export class SharedInformer implements Informer<unknown> {
   #fold(event: Exclude<WatchEvent, SyncedEvent>): void {
     const { name, namespace } = event.object.metadata
     const previous = this.#store.get(name, namespace)
+    if (event.type !== 'DELETED') this.#strings.share(event.object)
     const object = event.type === 'DELETED' && event.inferred ? previous : this.#transformed(event.object)
     if (event.type === 'DELETED') this.#store.delete(name, namespace)
     else this.#store.set(name, namespace, object)
