@@ -94,6 +94,8 @@ export class Http2Connection extends Connection {
       const stream = this.#session.request(headers, { endStream: !request.body })
       reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader!))
       this.#readers.set(exchange, reader)
+      // Node 26 answers with a stream that is never sent, where older releases throw.
+      if (stream.id === undefined && this.capacity === 0) throw new Error('the session had closed')
       stream.on('response', ({ 'content-length': length }) => {
         this.proven = true
         isDownload = !request.isWatch && !(Number(length) < 65_536)
