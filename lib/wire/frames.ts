@@ -23,13 +23,12 @@ export class FrameDecoder {
   #lineByLine = true
   #owesNewline = false
   /** True while the stream is ASCII and nothing is cut from it, so that its lines can be decoded together. */
-  #inRuns: boolean
+  #inRuns = true
   #checkGrammar: GrammarCheck | undefined
 
   constructor(limits: Readonly<Limits>, { omitManagedFields = false }: DecodeOptions = {}) {
     this.#limits = limits
     this.#omitManagedFields = omitManagedFields
-    this.#inRuns = !omitManagedFields
     this.#safeBytes = Math.min(limits.maxFrameBytes, 2 * limits.maxDepth)
     this.#scanner = new Scanner(limits.maxDepth)
   }
@@ -70,8 +69,8 @@ export class FrameDecoder {
     const end = chunk.lastIndexOf(newline) + 1
     if (end <= start) return start
     const text = textOf(chunk, start, end)
-    // Only then are offsets in the text also offsets in the bytes.
-    this.#inRuns = text.length === end - start
+    // Only in ASCII are offsets in the text also offsets in the bytes.
+    this.#inRuns = text.length === end - start && !(this.#omitManagedFields && text.includes('"managedFields"'))
     let at = 0
     while (this.#inRuns && at < text.length && text.charCodeAt(at) === openBrace) {
       const lineEnd = text.indexOf('\n', at)

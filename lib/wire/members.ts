@@ -7,7 +7,7 @@ export class Members {
   valueStart = 0
   readonly #bytes: Uint8Array
   readonly #end: number
-  readonly #scanner = new Scanner(2 ** 30 - 1)
+  readonly #scanner = new Scanner(Infinity)
   #keyEnd = 0
   #valueEnd: number | undefined
   #separator = openBrace

@@ -36,60 +36,86 @@ export function scalarEnd(bytes: Uint8Array, at: number, end: number): number {
   return unfinished
 }
 
+function depthStep(byte: number): number {
+  if (byte === openBrace || byte === openBracket) return 1
+  return byte === closeBrace || byte === closeBracket ? -1 : 0
+}
+
+// The effect of a pair of bytes fits in one byte. Bits 0-2 are its signed step in depth if it starts outside a string,
+// bits 3-5 the same if it starts inside one, and the rest are flags.
+const flipsString = 0x40
+const goesOneByOne = 0x80
+// Each side of a string's quotes is named by the left shift that brings its step to the top of an integer.
+const outside = 29
+const inside = 26
+
+let pairEffects: Uint8Array | undefined
+
+function tabulatePairs(): Uint8Array {
+  const effects = new Uint8Array(0x10000)
+  const effectOf = (first: number, second: number): number => {
+    const [one, two] = [depthStep(first), depthStep(second)]
+    if (first === backslash || second === backslash || (one < 0 && two > 0)) return goesOneByOne
+    const steps = first === quote ? (two & 7) << 3 : (one + two) & 7
+    return (first === quote) === (second === quote) ? steps : steps | flipsString
+  }
+  for (const special of [quote, backslash, openBrace, closeBrace, openBracket, closeBracket]) {
+    for (let other = 0; other < 0x100; other++) {
+      effects[special | (other << 8)] = effectOf(special, other)
+      effects[other | (special << 8)] = effectOf(other, special)
+    }
+  }
+  return effects
+}
+
 /** Follows one object, array or string across chunks. */
 export class Scanner {
   readonly #maxDepth: number
   #depth = 0
-  #inString = false
+  #side = outside
   #escaped = false
 
   constructor(maxDepth: number) {
-    this.#maxDepth = maxDepth
+    this.#maxDepth = Math.min(maxDepth, 2 ** 30 - 1)
   }
 
   reset(): void {
     this.#depth = 0
-    this.#inString = this.#escaped = false
+    this.#side = outside
+    this.#escaped = false
   }
 
   /** The offset after the value, `tooDeep`, or `unfinished`, after which the next call goes on from here. */
   scan(bytes: Uint8Array, at: number, end: number): number {
-    // Every byte of a list passes through here, so the bytes are literals and the state is in locals.
+    const effects = (pairEffects ??= tabulatePairs())
     const maxDepth = this.#maxDepth
     let depth = this.#depth
-    let inString = this.#inString
+    let side = this.#side
     if (this.#escaped) at++
-    scanning: for (;;) {
-      if (inString) {
-        for (;;) {
-          if (at >= end) break scanning
-          const byte = bytes[at++]!
-          if (byte === 0x22) break
-          if (byte === 0x5c) at++
-        }
-        inString = false
-        if (depth === 0) return this.#finish(at)
+    while (at < end) {
+      const byte = bytes[at++]!
+      if (byte === quote) side ^= outside ^ inside
+      else if (side === outside) depth += depthStep(byte)
+      else if (byte === backslash) at++
+      if (depth > maxDepth) return tooDeep
+      if (depth === 0) {
+        if (side === inside) continue
+        this.reset()
+        return at
       }
-      for (;;) {
-        if (at >= end) break scanning
-        const byte = bytes[at++]!
-        if (byte === 0x22) break
-        // A bracket differs from its brace in this one bit.
-        const folded = byte | 0x20
-        if (folded === 0x7b) {
-          if (++depth > maxDepth) return tooDeep
-        } else if (folded === 0x7d && --depth === 0) return this.#finish(at)
+      // Nearly every byte of a list passes through here, two at a time and with no branch on quotes or brackets.
+      // Literals are faster than a module's constants: 0x80 is `goesOneByOne`, and 7 swaps the sides.
+      for (const last = end - 1; at < last; at = (at + 2) | 0) {
+        const effect = effects[bytes[at]! | (bytes[at + 1]! << 8)]!
+        const next = (depth + ((effect << side) >> 29)) | 0
+        if (effect >= 0x80 || next <= 0 || next >= maxDepth) break
+        depth = next
+        side ^= Math.imul(effect >> 6, 7)
       }
-      inString = true
     }
     this.#depth = depth
-    this.#inString = inString
+    this.#side = side
     this.#escaped = at > end
     return unfinished
-  }
-
-  #finish(at: number): number {
-    this.reset()
-    return at
   }
 }
