@@ -35,8 +35,8 @@ async function using(starting, use) {
 
 async function liveWorkloads() {
   return [
-    { size: '7.5 KB', kind: 'Pod', objects: await samplePods(), count: 1000, events: 30_000, atLeast: 1.3 },
-    { size: '300 B', kind: 'ConfigMap', objects: sampleConfigMaps(), count: 1000, events: 400_000, atLeast: 2 },
+    { size: '7.5 KB', kind: 'Pod', objects: await samplePods(), count: 1000, events: 20_000, atLeast: 1.3 },
+    { size: '300 B', kind: 'ConfigMap', objects: sampleConfigMaps(), count: 1000, events: 300_000, atLeast: 2 },
   ]
 }
 
@@ -154,7 +154,9 @@ export const otherRows = {
       const job = { work: 'events', resource: `${kind.toLowerCase()}s`, count, events, listVersion: versionOf(count) }
       const results = await using(startReplayServer(workload), server =>
         compare(`Live events of ${size}`, server, {
-          ...Object.fromEntries(peers.map(client => [client, { ...job, client }])),
+          'client-node': { ...job, client: 'client-node' },
+          'client-node informer': { ...job, client: 'client-node', informer: true },
+          fluent: { ...job, client: 'fluent' },
           watch: { ...job, client: 'kubevigil' },
           informer: { ...job, client: 'kubevigil', informer: true },
           'bare loop': { ...job, client: 'bare' },
@@ -179,19 +181,17 @@ export const otherRows = {
         platform: 'node',
         outfile: decoderFile,
       })
-      const targets = []
+      const jobs = {}
       for (const { size, events, ...workload } of await liveWorkloads()) {
-        const job = { work: 'decoder', framesFile: join(folder, 'frames') }
-        writeFileSync(job.framesFile, Buffer.concat([...replayFrames({ ...workload, events: events / 15 })]))
-        const results = await compare(`Decoding frames of ${size}`, undefined, {
-          'JSON.parse': job,
-          decoder: { ...job, decoderFile },
-          'decoder, omitManagedFields': { ...job, decoderFile, options: { omitManagedFields: true } },
-        })
-        const values = ratios(results, 'megabytesPerSecond', 'decoder', ['JSON.parse'])
-        targets.push({ claim: `decoder ÷ JSON.parse, ${size}`, values, atLeast: 0.85 })
+        const framesFile = join(folder, workload.kind)
+        writeFileSync(framesFile, Buffer.concat([...replayFrames({ ...workload, events: events / 25 })]))
+        jobs[size] = { work: 'decoder', framesFile, decoderFile }
       }
-      return targets
+      return Object.entries(await compare('Decoding alone', undefined, jobs)).map(([size, rounds]) => ({
+        claim: `decoder ÷ JSON.parse, ${size}`,
+        values: divide(valuesOf(rounds, 'decodeMBps'), valuesOf(rounds, 'parseMBps')),
+        atLeast: 0.85,
+      }))
     }),
 
   async large(compare) {

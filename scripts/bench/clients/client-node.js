@@ -11,10 +11,12 @@ export async function prepare({ kubeconfig, resource, informer }) {
       new Promise((_resolve, reject) => new k8s.Watch(config).watch(path, {}, (_, object) => onChange(object), reject))
   }
   const api = config.makeApiClient(k8s.CoreV1Api)
-  return onAdd =>
+  const list = () => (resource === 'pods' ? api.listPodForAllNamespaces() : api.listConfigMapForAllNamespaces())
+  return (onAdd, onChange) =>
     new Promise((resolve, reject) => {
-      const cache = k8s.makeInformer(config, path, () => api.listPodForAllNamespaces())
+      const cache = k8s.makeInformer(config, path, list)
       cache.on('add', onAdd)
+      if (onChange) cache.on('update', onChange)
       cache.on('error', reject)
       cache.start().then(resolve, reject)
     })
