@@ -29,12 +29,12 @@ export async function readFrames(
 
   // A function of its own, so that a quiet watch does not keep its last chunk and objects alive across the wait.
   const decode = (chunk: Uint8Array | undefined): boolean => {
-    health.heard(chunk?.length ?? 0)
     if (!chunk) {
       if (decoder.pending)
         throw new VigilError('VIGIL_CONNECTION_LOST', 'The stream was cut in the middle of an event.')
       return false
     }
+    health.heard(chunk.length)
     const frames: WatchFrame[] = []
     let damage: unknown
     try {

@@ -46,6 +46,7 @@ export class Health {
   #gap: { since: number; showAt: number } | undefined
   #behindSince: number | null = null
   #catchUpMs = 0
+  #listenedAt = 0
   #wallOffset = 0
   #announcedStaleSince: number | null = null
   #cancelRecheck: (() => void) | undefined
@@ -105,12 +106,13 @@ export class Health {
 
   /** After each wait for a stream. One event may take many chunks, so the waits add up. */
   waitedForNetwork(waitMs: number): void {
+    this.#listenedAt = this.#clock.now()
     if ((this.#catchUpMs -= waitMs) <= 0) this.#behindSince = null
   }
 
-  /** How old the last thing read may be: it can have lain unread ever since the consumer fell behind. */
-  get newsAgeMs(): number {
-    return this.#clock.now() - Math.min(this.#heardAt ?? 0, this.#behindSince ?? Infinity)
+  /** When we last listened to the server with no backlog, which is when a failure would last have shown at once. */
+  get attentiveUntil(): number {
+    return this.#behindSince ?? Math.max(this.#heardAt ?? 0, this.#listenedAt)
   }
 
   snapshot(): WatchStatus {

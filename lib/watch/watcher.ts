@@ -64,7 +64,7 @@ export class Watcher {
     })
 
     // An outage can pass unseen while a slow consumer or a backoff keeps us from asking.
-    if (health.newsAgeMs > shortestOutageMs) this.doubtful = true
+    if (clock.now() - health.attentiveUntil > shortestOutageMs) this.doubtful = true
     try {
       const opening = collection.openWatch(from, signal)
       const vouching = this.doubtful ? this.#vouchFor(from, opening, signal, interrupt) : undefined
@@ -145,8 +145,6 @@ export class Watcher {
       const delayMs = clock.random() * moveWithinMs + (stays ? unguardedWatchMs - moveWithinMs : 0)
       this.#movedAt.push(now + delayMs)
       onAbort(signal, clock.setTimer(move, delayMs))
-      // GOAWAY is a sign of life, so a quiet watch that moves at once has no reason for doubt.
-      health.heard(0)
       if (!stays) return
       health.linked(link, unguardedBoundMs)
       health.announce()

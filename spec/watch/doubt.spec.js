@@ -86,7 +86,18 @@ for (const [claim, stallMs, probes] of [
   })
 }
 
-t.test('so may a list that the consumer took a minute to finish', async t => {
+t.test('GOAWAY raises no doubt, however long the watch was quiet and stayed', async t => {
+  const link = { staleBoundMs: 5000, onDraining: listener => listener() }
+  const { clock, transport } = await synced(t, {}, undefined, link)
+  for (const waitMs of [1000, 1000, 30_000]) {
+    await clock.advance(waitMs)
+    transport.last('watch').open(200, { link })
+  }
+  await clock.advance(1000)
+  t.strictSame([transport.count('watch'), transport.count('probe')], [4, 0])
+})
+
+t.test('a list that the consumer took a minute to finish may hide a restore', async t => {
   const { clock, transport, watch } = scripted(t)
   const first = take(watch, 1)
   await clock.advance()
