@@ -1,0 +1,40 @@
+// The status allows a reconnect or a backlog one second of grace, and it is looked at once a second.
+const slackMs = 3000
+
+/** Checks that one namespace's `status` does not call a view current when it has been behind for too long. */
+export class Honesty {
+  #world
+  #namespace
+  #trustedSince
+  #boundMs = 0
+
+  constructor(world, namespace) {
+    this.#world = world
+    this.#namespace = namespace
+    this.#trustedSince = world.timeline.now
+  }
+
+  look({ staleSince, staleBoundMs }, view) {
+    const { network, timeline, truth, fail } = this.#world
+    const lag = staleSince === null && !this.#isBehindSilentProxy() && truth.lag(view.records, this.#namespace)
+    if (!lag) {
+      this.#trustedSince = timeline.now
+      this.#boundMs = staleBoundMs
+      return
+    }
+    this.#boundMs = Math.max(this.#boundMs, staleBoundMs)
+    // Each new dead connection takes its own time to find.
+    const quietMs = timeline.now - Math.max(lag.since, this.#trustedSince, network.lastBrokenAt)
+    if (quietMs > this.#boundMs + slackMs) {
+      fail('quietly stale', `${lag.key} has been out of date for ${Math.round(quietMs)} ms with staleSince null`)
+    }
+  }
+
+  /** There the bound is the idle timer, which has a check of its own. */
+  #isBehindSilentProxy() {
+    for (const { silenced, namespace } of this.#world.network.exchanges) {
+      if (silenced && (!this.#namespace || namespace === this.#namespace)) return true
+    }
+    return false
+  }
+}

@@ -1,0 +1,123 @@
+const maxRetryAfterMs = 60_000
+const strikesBeforeRelist = 3
+const atOnceMs = 1000
+
+/** A token bucket. */
+class Allowance {
+  #burst
+  #perSecond
+  #left
+  #at = 0
+
+  constructor(burst, perSecond) {
+    this.#burst = this.#left = burst
+    this.#perSecond = perSecond
+  }
+
+  spend(now) {
+    this.#left = Math.min(this.#burst, this.#left + ((now - this.#at) / 1000) * this.#perSecond) - 1
+    this.#at = now
+    return this.#left >= 0
+  }
+
+  refill() {
+    this.#left = this.#burst
+  }
+
+  toString() {
+    return `${this.#burst} at once and ${this.#perSecond} a second`
+  }
+}
+
+/** Judges the requests of one namespace from the server's side: each list has a cause, and their rate is bounded. */
+export class ScopeTraffic {
+  /** Whether `relist()` was called and no list has started since. */
+  owesList = false
+  lastListAt
+
+  #world
+  #causes = new Set()
+  #previous
+  /** The latest watch, or the first page of the latest list. */
+  #attempt
+  /** The watches since the last list. */
+  #watches = []
+  #attempts = new Allowance(40, 3)
+  #burdens = new Allowance(40, 0.4)
+
+  constructor(world, mustList) {
+    this.#world = world
+    this.lastListAt = world.timeline.now
+    if (mustList) this.allow('no version to resume from')
+  }
+
+  get isListing() {
+    return this.#previous?.purpose === 'list' && !this.#previous.released
+  }
+
+  allow(cause) {
+    this.#causes.add(cause)
+  }
+
+  see(exchange) {
+    const { fail, timeline } = this.#world
+    const isAttempt = !exchange.query.continue
+    if (isAttempt && !this.#attempts.spend(timeline.now)) fail('request rate', `${exchange} is over ${this.#attempts}`)
+    if (exchange.purpose === 'probe') return
+    const previous = this.#previous
+    this.#previous = exchange
+    if (!isAttempt) return
+
+    if (previous?.query.watch && !previous.released) fail('leak', `${exchange} starts while ${previous} is open`)
+    if (previous) this.#checkRestraint(previous, exchange)
+    this.#attempt = exchange
+    if (exchange.purpose === 'watch') return void this.#watches.push(exchange)
+    // A list that follows a list is a retry.
+    if (previous?.purpose !== 'list') this.#checkCause(exchange)
+    this.owesList = false
+    this.lastListAt = timeline.now
+  }
+
+  /** Refusals and lists cost the server, so they get less room than redials do. */
+  #checkRestraint(previous, exchange) {
+    const { fail, timeline } = this.#world
+    const { refusal, endedAt } = previous
+    if (refusal?.retryAfterSeconds) {
+      const waitMs = Math.min(refusal.retryAfterSeconds * 1000, maxRetryAfterMs)
+      const wasRead = !refusal.inStream && endedAt !== undefined
+      if (wasRead && timeline.now < endedAt + waitMs) fail('request rate', `${exchange} ignores Retry-After`)
+      return
+    }
+    const versions = [previous, exchange].map(each => each.query.resourceVersion)
+    // A watch that has moved on may reconnect at once: its rate is bounded by that of the events.
+    if (versions[0] && versions[1] && versions[0] !== versions[1]) return this.#attempts.refill()
+    const { purpose, answeredAt } = this.#attempt
+    const costly = purpose === 'list' || refusal || previous.garbled
+    if (costly && answeredAt !== undefined && !this.#burdens.spend(timeline.now)) {
+      fail('request rate', `${exchange} follows lists and refusals at over ${this.#burdens}`)
+    }
+  }
+
+  #checkCause(exchange) {
+    const { plan, timeline, fail } = this.#world
+    const watches = this.#watches.splice(0)
+    const last = watches.at(-1)
+    const strikes = watches.filter(
+      watch =>
+        watch.query.resourceVersion === last.query.resourceVersion &&
+        (watch.garbled || (watch.refusal ? watch.refusal.inStream && watch.refusal.code === 500 : endedAtOnce(watch))),
+    )
+    const justified =
+      this.#causes.size > 0 ||
+      last?.refusal?.code === 410 ||
+      last?.refusal?.code === 404 ||
+      strikes.length >= strikesBeforeRelist ||
+      timeline.now - this.lastListAt >= plan.options.relistIntervalMs
+    if (!justified) fail('needless relist', `${exchange} has no cause`)
+    this.#causes.clear()
+  }
+}
+
+function endedAtOnce({ purpose, endedAt, answeredAt }) {
+  return purpose === 'watch' && endedAt - answeredAt < atOnceMs
+}

@@ -1,0 +1,45 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { build } from 'esbuild'
+import { root } from '../build/entries.js'
+
+const lib = join(root, 'lib')
+const entry = "export { createClient, VigilError } from './core.js'\nexport { defaultLimits } from './api/limits.js'"
+
+/** Sizes at which the code changes its ways, lowered so that a few objects reach both sides of each. */
+const thresholds = [
+  { file: 'watch/ledger.ts', find: 'const maxOnHeap =', put: 'const maxOnHeap = 8 ||' },
+  { file: 'watch/journal.ts', find: 'const deletesPerBatch =', put: 'const deletesPerBatch = 3 ||' },
+]
+
+/** The source in lib/ as one ES module. Each bug, as `{ file, find, put }`, is planted in memory only. */
+export async function bundleLibrary(bugs = []) {
+  const patched = new Map()
+  for (const { file, find, put } of [...thresholds, ...bugs]) {
+    const path = join(lib, file)
+    const parts = (patched.get(path) ?? readFileSync(path, 'utf8')).split(find)
+    if (parts.length !== 2) {
+      throw new Error(`lib/${file} no longer holds ${JSON.stringify(find)} exactly once. Update scripts/simulate/.`)
+    }
+    patched.set(path, parts.join(put))
+  }
+  const load = ({ path }) => (patched.has(path) ? { contents: patched.get(path), loader: 'ts' } : undefined)
+  const { outputFiles } = await build({
+    stdin: { contents: entry, resolveDir: lib },
+    absWorkingDir: root,
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    logLevel: 'error',
+    plugins: [{ name: 'patch', setup: ({ onLoad }) => onLoad({ filter: /\.ts$/ }, load) }],
+    write: false,
+  })
+  return outputFiles[0].text
+}
+
+export function importLibrary(source) {
+  // Without a name of its own, each line of a stack trace would quote the whole module.
+  const named = `${source}\n//# sourceURL=kubevigil.js`
+  return import(`data:text/javascript;base64,${Buffer.from(named).toString('base64')}`)
+}

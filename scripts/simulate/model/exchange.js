@@ -1,0 +1,206 @@
+const encoder = new TextEncoder()
+const route = /^\/(?:api|apis\/example\.com)\/(v\d)(?:\/namespaces\/(\w+))?\/(?:pods|widgets)$/
+
+/** One request and its response. The server writes at one end, and the client reads chunks at the other, later. */
+export class Exchange {
+  /** Resolves to the status and headers. */
+  head
+  /** What the server refused it with, if it did. */
+  refusal
+  garbled = false
+  /** Nothing more gets through, and nothing says so. */
+  muted = false
+  /** Only the idle timer can tell that something is wrong. */
+  silenced = false
+  holdsHeaders = false
+  /** When the client got the headers, began its present wait, and read a clean end. */
+  answeredAt
+  waitingSince
+  endedAt
+  unreadBytes = 0
+  released = false
+
+  #world
+  #head
+  #waiter
+  #inFlight = []
+  #chunks = []
+  #arriving = false
+  #closed = false
+  #endArrived = false
+  #failure
+  #tripwire
+  #cleanUps = []
+
+  constructor(world, { path, query = {}, signal }, errors) {
+    const match = route.exec(path)
+    this.#world = world
+    this.id = ++world.exchanges
+    this.errors = errors
+    this.path = path
+    this.query = query
+    this.apiVersion = match?.[1]
+    this.namespace = match?.[2]
+    this.purpose = match ? purposeOf(query) : 'discovery'
+    this.timeoutMs = query.timeoutSeconds * 1000
+    this.head = this.#wait()
+    const abort = () => this.fail(signal.reason)
+    signal.addEventListener('abort', abort)
+    this.untilReleased(() => signal.removeEventListener('abort', abort))
+  }
+
+  toString() {
+    return `#${this.id} ${this.purpose}`
+  }
+
+  get writable() {
+    return !this.#closed && !this.released
+  }
+
+  /** Calls back when the client has let go of the request, or it has failed. */
+  untilReleased(cleanUp) {
+    if (this.released) cleanUp()
+    else this.#cleanUps.push(cleanUp)
+  }
+
+  respond(status, headers = {}) {
+    this.#head ??= { status, headers }
+    this.send()
+  }
+
+  write(text) {
+    if (!this.writable) return
+    const bytes = this.#world.plan.wire.nodeBuffers ? Buffer.from(text) : encoder.encode(text)
+    this.#inFlight.push(bytes)
+    this.send()
+  }
+
+  end() {
+    if (!this.writable) return
+    this.#closed = true
+    this.send()
+  }
+
+  /** Drops what is on its way, and ends as if nothing were wrong. */
+  cut() {
+    if (!this.#head) return this.reset()
+    if (this.#endArrived) return
+    this.#inFlight = []
+    this.end()
+  }
+
+  reset() {
+    if (!this.muted) this.fail(this.errors.lost())
+  }
+
+  /** Runs `action` once this many more bytes have reached the client. */
+  afterBytes(bytes, action) {
+    this.#tripwire = { bytes, action }
+  }
+
+  fail(error) {
+    if (this.released) return
+    this.#failure = error
+    // A transport may or may not hand over what it had already received.
+    if (this.#world.random.chance(0.5)) this.#chunks = []
+    this.#release()
+    this.#serve()
+  }
+
+  /** Lets what was written travel to the client. */
+  send() {
+    if (this.#arriving || this.released) return
+    const { plan, random, timeline } = this.#world
+    this.#arriving = true
+    timeline.after(random.between(1, plan.wire.latencyMs), () => this.#arrive())
+  }
+
+  body = {
+    [Symbol.asyncIterator]: () => this.body,
+    next: () => {
+      const result = this.#wait()
+      this.#serve()
+      return result
+    },
+    return: async () => {
+      this.#chunks = []
+      this.#endArrived = true
+      this.#release()
+      this.#serve()
+      return { done: true }
+    },
+  }
+
+  #wait() {
+    this.waitingSince = this.#world.timeline.now
+    return new Promise((resolve, reject) => (this.#waiter = { resolve, reject }))
+  }
+
+  #arrive() {
+    this.#arriving = false
+    if (this.muted || this.released || !this.#head) return
+    if (this.holdsHeaders && this.#inFlight.length === 0 && !this.#closed) return
+    const { random } = this.#world
+    const all = this.#joinInFlight()
+    const tripwire = this.#tripwire
+    const size = Math.min(random.chance(0.25) ? random.between(0, all.length) : all.length, tripwire?.bytes ?? Infinity)
+    this.#inFlight = size < all.length ? [all.subarray(size)] : []
+    this.#chop(all.subarray(0, size))
+    if (this.#inFlight.length > 0) this.send()
+    else this.#endArrived = this.#closed
+    if (this.answeredAt === undefined) {
+      this.answeredAt = this.#world.timeline.now
+      this.#settle('resolve', this.#head)
+    } else {
+      this.#serve()
+    }
+    if (!tripwire || (tripwire.bytes -= size) > 0) return
+    this.#tripwire = undefined
+    tripwire.action()
+    if (this.#closed) this.send()
+  }
+
+  #joinInFlight() {
+    if (this.#inFlight.length === 1) return this.#inFlight[0]
+    const joined = Buffer.concat(this.#inFlight)
+    return this.#world.plan.wire.nodeBuffers ? joined : new Uint8Array(joined.buffer, joined.byteOffset, joined.length)
+  }
+
+  #chop(bytes) {
+    const { plan, random } = this.#world
+    this.unreadBytes += bytes.length
+    for (let at = 0; at < bytes.length;) {
+      this.#chunks.push(bytes.subarray(at, (at += random.between(1, plan.wire.maxChunkBytes))))
+    }
+  }
+
+  #serve() {
+    if (!this.#waiter) return
+    if (this.answeredAt !== undefined && this.#chunks.length > 0) {
+      const value = this.#chunks.shift()
+      this.unreadBytes -= value.length
+      this.#settle('resolve', { done: false, value })
+    } else if (this.#failure) {
+      this.#settle('reject', this.#failure)
+    } else if (this.#endArrived) {
+      if (!this.released) this.endedAt = this.#world.timeline.now
+      this.#release()
+      this.#settle('resolve', { done: true })
+    }
+  }
+
+  #settle(how, outcome) {
+    this.#waiter[how](outcome)
+    this.#waiter = this.waitingSince = undefined
+  }
+
+  #release() {
+    this.released = true
+    for (const cleanUp of this.#cleanUps.splice(0)) cleanUp()
+  }
+}
+
+function purposeOf(query) {
+  if (query.resourceVersionMatch === 'Exact') return 'probe'
+  return query.watch && !query.sendInitialEvents ? 'watch' : 'list'
+}

@@ -1,0 +1,40 @@
+import { availableParallelism } from 'node:os'
+import { runBatch } from './batch.js'
+import { bugs } from './bugs.js'
+import { bundleLibrary, importLibrary } from './library.js'
+import { simulate } from './simulation.js'
+
+const maxSeeds = 3000
+
+// All are planted first, so that a patch that no longer applies fails at once.
+const sources = new Map()
+for (const bug of bugs) sources.set(bug, await bundleLibrary([bug]))
+
+const failures = new Map()
+const waiting = [...bugs]
+async function hunt() {
+  for (let bug; (bug = waiting.shift());) {
+    const batch = await runBatch(sources.get(bug), { first: 1, last: maxSeeds, maxFailures: 1 })
+    failures.set(bug, batch.failures[0])
+  }
+}
+await Promise.all(Array.from({ length: availableParallelism() }, hunt))
+
+const library = await importLibrary(await bundleLibrary())
+const width = Math.max(...bugs.map(bug => bug.name.length))
+let caught = 0
+for (const bug of bugs) {
+  const failure = failures.get(bug)
+  let verdict = `NOT CAUGHT in ${maxSeeds} seeds`
+  if (failure) {
+    const control = await simulate(library, failure.seed, { count() {} })
+    // A patch that only breaks the code, or a seed that fails anyway, shows nothing about the checks.
+    if (control.failure) verdict = `UNPROVEN: seed ${failure.seed} fails without the bug too`
+    else if (failure.check === 'crash') verdict = `UNPROVEN: the patch crashes with ${failure.message}`
+    else verdict = `caught at seed ${failure.seed} by "${failure.check}"`
+  }
+  if (verdict.startsWith('caught')) caught++
+  console.log(`${bug.name.padEnd(width)}  ${verdict}`)
+}
+console.log(`${caught} of ${bugs.length} planted bugs were caught.`)
+process.exitCode = caught === bugs.length ? 0 : 1
