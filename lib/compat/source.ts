@@ -64,7 +64,6 @@ export class Source<T extends KubeObject> implements Transport {
     const clock = this.#clock
     const giveUpAt = clock.now() + this.#deadlineMs
     let over = false
-    let cancelTimer: () => void
     const end = (failure?: VigilError): void => {
       over = true
       cancelTimer()
@@ -76,7 +75,7 @@ export class Source<T extends KubeObject> implements Transport {
       body.push(Buffer.from(' '))
       cancelTimer = clock.setTimer(tick, Math.min(keepAliveMs, giveUpAt - clock.now()))
     }
-    tick()
+    let cancelTimer = clock.setTimer(tick, keepAliveMs)
     this.#callListFn().then(list => {
       if (over) return
       body.push(bytesOf({ kind: 'ObjectList', metadata: list.metadata, items: list.items.map(this.standIns.issue) }))

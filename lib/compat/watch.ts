@@ -14,6 +14,8 @@ import { targetOf } from './target.js'
 import type { DoneCallback, KubeConfigLike, WatchCallback, WatchQuery } from './types.js'
 
 const leaveWithinMs = 1500
+// By default the server ends every watch within this time.
+const longestWatchMs = 3_600_000
 
 export class Watch {
   /** As in client-node, `done` is never given it. */
@@ -62,9 +64,15 @@ class Attempt {
       return response
     }
     this.#wantsBookmarks = /^(true|1)$/i.test(String(query.allowWatchBookmarks))
-    // Bookmarks keep the idle timer from ending a watch that is only quiet.
-    const options = { path, query: { ...query, allowWatchBookmarks: true }, signal: this.controller.signal }
-    this.#frames = completeTransport({ request }).watchFrames(options)
+    // Bookmarks tell a quiet watch from a stuck one. On a watch with no version to start from, though, asking for them
+    // makes it a streaming list, which some servers answer with a 500.
+    const hasBookmarks = this.#wantsBookmarks || !['', '0'].includes(String(query.resourceVersion ?? ''))
+    this.#frames = completeTransport({ request }).watchFrames({
+      path,
+      query: hasBookmarks ? { ...query, allowWatchBookmarks: true } : query,
+      idleTimeoutMs: hasBookmarks ? undefined : longestWatchMs,
+      signal: this.controller.signal,
+    })
   }
 
   /** Resolves to what `done` is to be given. */

@@ -73,18 +73,20 @@ t.test('an ERROR frame reaches the callback, whole', async t => {
   t.strictSame(seen.ends, [null])
 })
 
-for (const [allowWatchBookmarks, expected] of [
-  [undefined, ['ADDED a', 'ADDED b']],
-  [true, ['ADDED a', 'BOOKMARK', 'ADDED b']],
-]) {
-  t.test(`bookmarks with allowWatchBookmarks ${allowWatchBookmarks}`, async t => {
-    const { server, config, create } = await serve(t)
-    const { log } = await open(t, config, { query: { allowWatchBookmarks } })
+const bookmarkRows = [
+  ['delivered when asked for', () => ({ allowWatchBookmarks: true }), 'true', ['BOOKMARK', 'ADDED b']],
+  ['requested but hidden from a version', ({ resourceVersion }) => ({ resourceVersion }), 'true', ['ADDED b']],
+  ['not requested with no version', () => ({}), undefined, ['ADDED b']],
+  ['not requested from version 0', () => ({ resourceVersion: 0 }), undefined, ['ADDED b']],
+]
+for (const [claim, queryFor, requested, expected] of bookmarkRows) {
+  t.test(`bookmarks are ${claim}`, async t => {
+    const { server, config, create } = await serve(t, [])
+    const { log } = await open(t, config, { query: queryFor(server) })
     server.bookmark()
     create('b')
     await until(() => log.includes('ADDED b'))
-    t.strictSame(log, expected)
-    t.equal(server.requests.at(-1).query.allowWatchBookmarks, 'true', 'the server is always asked for them')
+    t.strictSame([log, server.requests.at(-1).query.allowWatchBookmarks], [expected, requested])
   })
 }
 
