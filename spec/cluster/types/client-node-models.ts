@@ -1,0 +1,1 @@
+export type { V1Pod as Pod, V1PodSpec as PodSpec } from 'client-node'
