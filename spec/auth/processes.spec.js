@@ -24,7 +24,15 @@ const node = (args, env) =>
 
 async function bundle(name, format, alias = {}) {
   const outfile = join(folder, name)
-  await build({ entryPoints: [near('program.js')], bundle: true, platform: 'node', format, alias, outfile })
+  await build({
+    entryPoints: [near('program.js')],
+    bundle: true,
+    platform: 'node',
+    format,
+    alias,
+    outfile,
+    logLevel: 'error',
+  })
   return (options, flags = []) => node([...flags, outfile, JSON.stringify(options)], { HOME: folder })
 }
 

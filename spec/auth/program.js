@@ -4,7 +4,8 @@ import { createClient } from '../../lib/index.js'
 async function main() {
   const client = await createClient(JSON.parse(process.argv[2]))
   try {
-    for await (const pod of client.list('pods')) console.log(pod.metadata.name)
+    const { items } = await (await client.transport.request({ path: '/api/v1/pods' })).json()
+    for (const pod of items) console.log(pod.metadata.name)
   } finally {
     await client.close()
   }
