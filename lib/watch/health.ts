@@ -47,6 +47,8 @@ export class Health {
   #behindSince: number | null = null
   #catchUpMs = 0
   #listenedAt = 0
+  /** How long the stream's latest bytes may have lain unread. */
+  #unreadMs = 0
   #wallOffset = 0
   #announcedStaleSince: number | null = null
   #cancelRecheck: (() => void) | undefined
@@ -78,6 +80,7 @@ export class Health {
 
   accepted(): void {
     this.#gap = undefined
+    this.#unreadMs = 0
     this.#reporter.endEpisode()
     this.announce()
   }
@@ -102,17 +105,19 @@ export class Health {
   waitedForConsumer(waitMs: number): void {
     this.#behindSince ??= this.#clock.now() - waitMs
     this.#catchUpMs = Math.min(waitMs, caughtUpMs)
+    this.#unreadMs += waitMs
   }
 
   /** After each wait for a stream. One event may take many chunks, so the waits add up. */
   waitedForNetwork(waitMs: number): void {
     this.#listenedAt = this.#clock.now()
+    if (waitMs > caughtUpMs) this.#unreadMs = 0
     if ((this.#catchUpMs -= waitMs) <= 0) this.#behindSince = null
   }
 
-  /** When we last listened to the server with no backlog, which is when a failure would last have shown at once. */
-  get attentiveUntil(): number {
-    return this.#behindSince ?? Math.max(this.#heardAt ?? 0, this.#listenedAt)
+  /** How long the server could have been down without our seeing a failure. */
+  get unattendedMs(): number {
+    return this.#unreadMs + this.#clock.now() - Math.max(this.#heardAt ?? 0, this.#listenedAt)
   }
 
   snapshot(): WatchStatus {

@@ -64,7 +64,7 @@ export class Watcher {
     })
 
     // An outage can pass unseen while a slow consumer or a backoff keeps us from asking.
-    if (clock.now() - health.attentiveUntil > shortestOutageMs) this.doubtful = true
+    if (health.unattendedMs > shortestOutageMs) this.doubtful = true
     try {
       const opening = collection.openWatch(from, signal)
       const vouching = this.doubtful ? this.#vouchFor(from, opening, signal, interrupt) : undefined

@@ -76,10 +76,12 @@ for (const [claim, stallMs, probes] of [
   t.test(claim, async t => {
     const { clock, transport, watch, stream } = await unattended(t)
     await clock.advance(30_000)
-    stream.send('ADDED', object('a', 'v2')).end()
+    stream.send('ADDED', object('a', 'v2')).send('ADDED', object('b', 'v3')).end()
     await clock.advance(stallMs)
-    await watch.next()
-    await clock.advance()
+    for (let n = 0; n < 2; n++) {
+      await watch.next()
+      await clock.advance()
+    }
     transport.last('watch').open()
     await clock.advance()
     t.strictSame([transport.count('watch'), transport.count('probe')], [2, probes])
