@@ -1,5 +1,7 @@
 // The status allows a reconnect or a backlog one second of grace, and it is looked at once a second.
 const slackMs = 3000
+const longestBackoffMs = 30_000
+const maxRetryAfterMs = 60_000
 
 /** Checks that one namespace's `status` does not call a view current when it has been behind for too long. */
 export class Honesty {
@@ -7,6 +9,7 @@ export class Honesty {
   #namespace
   #trustedSince
   #boundMs = 0
+  #nextProbeBy = 0
 
   constructor(world, namespace) {
     this.#world = world
@@ -24,10 +27,21 @@ export class Honesty {
     }
     this.#boundMs = Math.max(this.#boundMs, staleBoundMs)
     // Each new dead connection takes its own time to find.
-    const quietMs = timeline.now - Math.max(lag.since, this.#trustedSince, network.lastBrokenAt)
+    const quietMs = timeline.now - Math.max(lag.since, this.#trustedSince, this.#nextProbeBy, network.lastBrokenAt)
     if (quietMs > this.#boundMs + slackMs) {
       fail('quietly stale', `${lag.key} has been out of date for ${Math.round(quietMs)} ms with staleSince null`)
     }
+  }
+
+  /** A restore cannot be seen while the server does not answer the probe, and that alone does not set `staleSince`. */
+  probeEnded({ refusal, answeredAt, endedAt }) {
+    const { store, timeline } = this.#world
+    const answered = refusal
+      ? endedAt !== undefined && (refusal.code === 410 || refusal.future)
+      : answeredAt !== undefined
+    if (store.restoredTo < 0 || answered) return
+    const waitMs = Math.min(refusal?.retryAfterSeconds * 1200 || longestBackoffMs, maxRetryAfterMs)
+    this.#nextProbeBy = timeline.now + waitMs
   }
 
   /** There the bound is the idle timer, which has a check of its own. */

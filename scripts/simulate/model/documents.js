@@ -52,7 +52,6 @@ export const badFrames = [
   '{"type":"ADDED","object":{"metadata":{"resourceVersion":"1"}}}\n',
   '{"type":"MODIFIED","object":{"metadata":{"name":"item-0","namespace":"east"}}}\n',
   '{"type":"MODIFIED","object":{"metadata":oops}}\n',
-  halfLine,
   '[1,2]\n',
   '<html>Bad Gateway</html>\n',
 ]

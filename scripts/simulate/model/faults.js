@@ -1,4 +1,4 @@
-import { statusOf } from './documents.js'
+import { halfLine, statusOf } from './documents.js'
 
 const shortestRestoreMs = 3000
 
@@ -59,6 +59,7 @@ export const faults = {
   429: refusing([429]),
   '5xx': refusing([500, 500, 502, 503, 504]),
   'bad frame': { begin: ({ server }) => server.watches.forEach(exchange => server.sendBadFrame(exchange)) },
+  'half a line': { begin: ({ server }) => server.watches.forEach(exchange => sendHalfLine(server, exchange)) },
   'event that is always a bad frame': { begin: ({ workload }) => workload.write({ poisoned: true }) },
   'answer that is no list': {
     during: ({ store }) => store.compact(),
@@ -106,6 +107,11 @@ function endWatches({ server }) {
 /** A proxy goes on answering PING, so only the idle timer can tell. */
 function silence(exchange) {
   return (exchange.muted = exchange.silenced = true)
+}
+
+function sendHalfLine(server, exchange) {
+  exchange.silenced = true
+  server.sendBadFrame(exchange, halfLine)
 }
 
 function releaseHeaders(exchange) {

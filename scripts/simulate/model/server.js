@@ -1,5 +1,5 @@
 import { discoveryDocument } from './discovery.js'
-import { badFrames, futureVersion, halfLine, layouts, objectOf, statusOf } from './documents.js'
+import { badFrames, futureVersion, layouts, objectOf, statusOf } from './documents.js'
 import { selectionOf } from './selection.js'
 
 const pageDeadlineMs = 60_000
@@ -67,11 +67,9 @@ export class Server {
     this.refuse(exchange, statusOf(410, { metadata, reason: random.pick(['Expired', 'Gone']) }), { inStream })
   }
 
-  sendBadFrame(exchange) {
-    const frame = this.#world.random.pick(badFrames)
+  sendBadFrame(exchange, frame = this.#world.random.pick(badFrames)) {
     this.#world.note?.(`${exchange} gets the bad frame ${JSON.stringify(frame)}`)
     exchange.garbled = true
-    exchange.silenced ||= frame === halfLine
     exchange.write(frame)
   }
 

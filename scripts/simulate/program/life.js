@@ -156,7 +156,10 @@ export class Life {
     exchange.untilReleased(() => {
       this.#exchanges.delete(exchange)
       // One probe may serve several namespaces.
-      if (exchange.refusal?.future) for (const { traffic } of this.#scopes.values()) traffic.allow('a restore')
+      for (const { traffic, honesty } of this.#scopes.values()) {
+        if (exchange.refusal?.future) traffic.allow('a restore')
+        if (exchange.purpose === 'probe') honesty.probeEnded(exchange)
+      }
     })
     if (exchange.purpose === 'discovery') return
     const scope = this.#scopes.get(exchange.namespace)
