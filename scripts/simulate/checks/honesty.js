@@ -1,7 +1,8 @@
+import { maxRetryAfterMs } from './traffic.js'
+
 // The status allows a reconnect or a backlog one second of grace, and it is looked at once a second.
 const slackMs = 3000
 const longestBackoffMs = 30_000
-const maxRetryAfterMs = 60_000
 
 /** Checks that one namespace's `status` does not call a view current when it has been behind for too long. */
 export class Honesty {

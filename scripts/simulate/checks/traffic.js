@@ -1,4 +1,4 @@
-const maxRetryAfterMs = 60_000
+export const maxRetryAfterMs = 60_000
 const strikesBeforeRelist = 3
 const atOnceMs = 1000
 
@@ -31,12 +31,12 @@ class Allowance {
 
 /** Judges the requests of one namespace from the server's side: each list has a cause, and their rate is bounded. */
 export class ScopeTraffic {
-  /** Whether `relist()` was called and no list has started since. */
-  owesList = false
-  lastListAt
-
   #world
-  #causes = new Set()
+  /** Whether the program or a restore has given cause for a list. */
+  #mayList
+  #owesList = false
+  #resourceInDoubt = false
+  #lastListAt
   #previous
   /** The latest watch, or the first page of the latest list. */
   #attempt
@@ -47,19 +47,31 @@ export class ScopeTraffic {
 
   constructor(world, mustList) {
     this.#world = world
-    this.lastListAt = world.timeline.now
-    if (mustList) this.allow('no version to resume from')
+    this.#lastListAt = world.timeline.now
+    this.#mayList = mustList
   }
 
   get isListing() {
     return this.#previous?.purpose === 'list' && !this.#previous.released
   }
 
-  allow(cause) {
-    this.#causes.add(cause)
+  get overdueList() {
+    if (this.#owesList) return 'relist() has not listed'
+    return this.#isIntervalOver() ? 'relistIntervalMs has not listed' : undefined
   }
 
-  see(exchange) {
+  sawRelistCall() {
+    this.#mayList = this.#owesList = true
+  }
+
+  sawAnswer({ purpose, refusal }) {
+    if (refusal?.future) this.#mayList = true
+    if (purpose !== 'discovery') return
+    // A 404 alone is no cause: discovery must show the resource gone or moved.
+    this.#resourceInDoubt ||= refusal?.code === 404 || this.#world.server.definitionChanged
+  }
+
+  sawRequest(exchange) {
     const { fail, timeline } = this.#world
     const isAttempt = !exchange.query.continue
     if (isAttempt && !this.#attempts.spend(timeline.now)) fail('request rate', `${exchange} is over ${this.#attempts}`)
@@ -72,10 +84,15 @@ export class ScopeTraffic {
     if (previous) this.#checkRestraint(previous, exchange)
     this.#attempt = exchange
     if (exchange.purpose === 'watch') return void this.#watches.push(exchange)
-    // A list that follows a list is a retry.
-    if (previous?.purpose !== 'list') this.#checkCause(exchange)
-    this.owesList = false
-    this.lastListAt = timeline.now
+    const isRetry = previous?.purpose === 'list' && !(previous.completesList && previous.endedAt !== undefined)
+    if (!isRetry) this.#checkCause(exchange)
+    this.#owesList = false
+    this.#lastListAt = timeline.now
+  }
+
+  #isIntervalOver() {
+    const { plan, timeline } = this.#world
+    return timeline.now - this.#lastListAt >= plan.options.relistIntervalMs
   }
 
   /** Refusals and lists cost the server, so they get less room than redials do. */
@@ -99,7 +116,6 @@ export class ScopeTraffic {
   }
 
   #checkCause(exchange) {
-    const { plan, timeline, fail } = this.#world
     const watches = this.#watches.splice(0)
     const last = watches.at(-1)
     const strikes = watches.filter(
@@ -108,13 +124,13 @@ export class ScopeTraffic {
         (watch.garbled || (watch.refusal ? watch.refusal.inStream && watch.refusal.code === 500 : endedAtOnce(watch))),
     )
     const justified =
-      this.#causes.size > 0 ||
+      this.#mayList ||
       last?.refusal?.code === 410 ||
-      last?.refusal?.code === 404 ||
+      (last?.refusal?.code === 404 && this.#resourceInDoubt) ||
       strikes.length >= strikesBeforeRelist ||
-      timeline.now - this.lastListAt >= plan.options.relistIntervalMs
-    if (!justified) fail('needless relist', `${exchange} has no cause`)
-    this.#causes.clear()
+      this.#isIntervalOver()
+    if (!justified) this.#world.fail('needless relist', `${exchange} has no cause`)
+    this.#mayList = false
   }
 }
 

@@ -8,6 +8,8 @@ export class Exchange {
   /** What the server refused it with, if it did. */
   refusal
   garbled = false
+  /** It is the last page of a list, and whole. */
+  completesList = false
   /** Nothing more gets through, and nothing says so. */
   muted = false
   /** Only the idle timer can tell that something is wrong. */
@@ -86,6 +88,7 @@ export class Exchange {
     if (!this.#head) return this.reset()
     if (this.#endArrived) return
     this.#inFlight = []
+    this.completesList = false
     this.end()
   }
 

@@ -198,6 +198,7 @@ function removeDefinition(world) {
   // Sometimes the objects stay, and only their version is no longer served.
   if (random.chance(0.7)) for (const record of [...store.objects.values()]) store.delete(record)
   server.servedVersion = undefined
+  server.definitionChanged = true
   endWatches(world)
   return () => {
     server.servedVersion = pinned ? 'v1' : random.pick(['v1', 'v2'])

@@ -8,6 +8,7 @@ const pageDeadlineMs = 60_000
 export class Server {
   /** Undefined while the CRD is gone. */
   servedVersion = 'v1'
+  definitionChanged = false
 
   #world
   #traits
@@ -129,6 +130,7 @@ export class Server {
       `${exchange} gets ${page.length} items at ${metadata.resourceVersion}${more ? ', and more' : ''}`,
     )
     this.#answer(exchange, plan.wire.kindFirst ? { ...head, ...body } : { ...body, ...head })
+    exchange.completesList = !more
     exchange.untilReleased(timeline.after(pageDeadlineMs, () => exchange.reset()))
   }
 

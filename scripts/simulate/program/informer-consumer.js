@@ -1,7 +1,6 @@
+import { PlannedMistake } from '../checks/auditor.js'
 import { View } from '../checks/view.js'
 import { dawdle } from './pace.js'
-
-export class PlannedMistake extends Error {}
 
 const tierOf = object => object.metadata.labels?.tier
 

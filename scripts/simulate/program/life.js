@@ -1,11 +1,7 @@
-import { Honesty } from '../checks/honesty.js'
-import { ScopeTraffic } from '../checks/traffic.js'
+import { Auditor } from '../checks/auditor.js'
 import { ClientClock } from '../timeline.js'
-import { InformerConsumer, PlannedMistake } from './informer-consumer.js'
+import { InformerConsumer } from './informer-consumer.js'
 import { WatchConsumer } from './watch-consumer.js'
-
-const defaultIdleTimeoutMs = 90_000
-const routineCodes = ['VIGIL_EXPIRED', 'VIGIL_FUTURE_VERSION']
 
 /** One client with one watch or informer, from its start to its stop. */
 export class Life {
@@ -13,6 +9,7 @@ export class Life {
   /** The checkpoint that this life resumed from. */
   saved
   consumer
+  auditor
   /** That of the latest transition. */
   phase
 
@@ -21,25 +18,14 @@ export class Life {
   #clock
   #client
   #controller = new AbortController()
-  #exchanges = new Set()
-  /** By namespace, or under undefined for all of them. */
-  #scopes = new Map()
   #stoppedInCallback = false
-  #announced
 
   constructor(world, program, saved) {
     this.#world = world
     this.#program = program
     this.#clock = new ClientClock(world.timeline, world.clientRandom)
     this.saved = saved
-    const resumed = saved && JSON.parse(saved.json).scopes
-    for (const namespace of [world.plan.options.namespace].flat()) {
-      const version = resumed?.find(scope => scope.namespace === (namespace ?? null)).resourceVersion
-      this.#scopes.set(namespace, {
-        traffic: new ScopeTraffic(world, !version),
-        honesty: new Honesty(world, namespace),
-      })
-    }
+    this.auditor = new Auditor(world, saved && JSON.parse(saved.json))
   }
 
   async run() {
@@ -64,13 +50,7 @@ export class Life {
 
   save(saved) {
     const number = this.#program.checkpoints.push({ ...saved, phase: this.phase }) - 1
-    this.#world.note?.(
-      `checkpoint ${number} at ${JSON.parse(saved.json).scopes.map(scope => scope.resourceVersion ?? 'no version')}`,
-    )
-  }
-
-  isListing(namespace) {
-    return this.#scopes.get(namespace).traffic.isListing
+    this.#world.note?.(`checkpoint ${number} at ${versionsIn(saved.json)}`)
   }
 
   reached(callback) {
@@ -87,10 +67,7 @@ export class Life {
 
   relist() {
     this.#world.note?.('relist()')
-    for (const { traffic } of this.#scopes.values()) {
-      traffic.allow('relist()')
-      traffic.owesList = true
-    }
+    this.auditor.sawRelistCall()
     this.consumer.subject.relist()
   }
 
@@ -115,56 +92,30 @@ export class Life {
 
   /** Called once a second. */
   look() {
-    const { plan, random, timeline, fail } = this.#world
+    const { random } = this.#world
     if (this.stopped) return
-    const { status } = this.consumer.subject
-    for (const [namespace, { honesty }] of this.#scopes) {
-      honesty.look(status.namespaces?.[namespace] ?? status, this.consumer.view)
-    }
-    for (const exchange of this.#exchanges) {
-      const waitedMs = timeline.now - exchange.waitingSince
-      if (waitedMs > (plan.options.idleTimeoutMs ?? defaultIdleTimeoutMs) + 1000) {
-        fail('idle timer', `${exchange} has been waited for in silence for ${Math.round(waitedMs)} ms`)
-      }
-    }
-    this.#checkAnnounced(status)
+    this.auditor.everySecond(this.consumer.subject.status, this.consumer.view)
     if (random.chance(0.1)) this.consumer.checkReads()
     if (random.chance(0.05)) this.consumer.poke()
   }
 
   /** What keeps this life from being settled, or undefined. */
   unsettled() {
-    const { plan, timeline, truth } = this.#world
+    const { truth } = this.#world
     if (this.stopped) return 'the program cannot start'
     for (const view of this.consumer.views) {
       const lag = truth.lag(view.records)
       if (lag) return `${lag.key} is out of date`
       if (!view.synced) return 'there has been no SYNCED'
     }
-    for (const { traffic } of this.#scopes.values()) {
-      if (traffic.owesList) return 'relist() has not listed'
-      if (timeline.now - traffic.lastListAt > plan.options.relistIntervalMs) return 'relistIntervalMs has not listed'
-    }
     if (this.consumer.subject.status.staleSince !== null) return 'the status says stale'
+    return this.auditor.overdueList()
   }
 
   #onRequest(exchange) {
-    const { fail } = this.#world
     this.#world.note?.(`${exchange} asks ${exchange.path} ${JSON.stringify(exchange.query)}`)
-    if (this.stopped) fail('stop', `${exchange} was sent after the stop`)
-    this.#exchanges.add(exchange)
-    exchange.untilReleased(() => {
-      this.#exchanges.delete(exchange)
-      // One probe may serve several namespaces.
-      for (const { traffic, honesty } of this.#scopes.values()) {
-        if (exchange.refusal?.future) traffic.allow('a restore')
-        if (exchange.purpose === 'probe') honesty.probeEnded(exchange)
-      }
-    })
-    if (exchange.purpose === 'discovery') return
-    const scope = this.#scopes.get(exchange.namespace)
-    if (scope) scope.traffic.see(exchange)
-    else fail('protocol', `${exchange} is for a namespace that was not asked for`)
+    if (this.stopped) this.#world.fail('stop', `${exchange} was sent after the stop`)
+    this.auditor.sawRequest(exchange)
   }
 
   #onTransition({ from, to, cause, namespace, delayMs }) {
@@ -172,34 +123,22 @@ export class Life {
     world.note?.(`${namespace ?? 'machine'}: ${from} -> ${to} (${cause})${delayMs ? ` for ${delayMs} ms` : ''}`)
     world.count(`transition: ${cause}`)
     this.phase = to
-    const { status } = this.consumer.subject
-    this.#scopes.get(namespace).honesty.look(status.namespaces?.[namespace] ?? status, this.consumer.view)
+    this.auditor.checkStatus(this.consumer.subject.status, this.consumer.view)
     if (world.random.chance(0.1)) this.consumer.poke()
     if (cause === 'failed') this.#onFailedStart()
     else this.reached('transition')
   }
 
   #onError(error) {
-    const { fail } = this.#world
     this.#world.note?.(`onError ${error.code}: ${error.message}`)
-    if (error.code === 'VIGIL_CALLBACK' && !(error.cause instanceof PlannedMistake)) fail('crash', error.cause.stack)
-    if (routineCodes.includes(error.code)) fail('noise', `onError got the routine ${error.code}`)
-    // Anything thrown inside the machine passes for a network failure, so a bug could hide as one.
-    if (error.cause instanceof TypeError || error.cause instanceof RangeError) fail('crash', error.cause.stack)
+    this.auditor.sawError(error)
     this.reached('error')
   }
 
   #onStatus(status) {
     this.#world.note?.(`onStatus ${status.phase}, ${status.staleSince === null ? 'current' : 'stale'}`)
-    this.#announced = { stale: status.staleSince !== null, misses: 0 }
+    this.auditor.sawAnnouncement(status)
     this.reached('status')
-  }
-
-  #checkAnnounced(status) {
-    const announced = this.#announced
-    if (!announced) return
-    announced.misses = announced.stale === (status.staleSince !== null) ? 0 : announced.misses + 1
-    if (announced.misses > 3) this.#world.fail('onStatus', `It last said ${announced.stale ? 'stale' : 'current'}`)
   }
 
   #onFailedStart() {
@@ -224,6 +163,10 @@ export class Life {
     if (!returned || waiting > 0) fail('stop', 'The stop did not settle every promise at once')
     if (subject.status.phase !== 'stopped') fail('stop', `The phase is still ${subject.status.phase}`)
     if (this.#clock.pendingTimers > 0) fail('leak', `${this.#clock.pendingTimers} timers outlive the stop`)
-    if (this.#exchanges.size > 0) fail('leak', `${[...this.#exchanges].join(', ')} outlives the stop`)
+    for (const exchange of this.auditor.openExchanges) fail('leak', `${exchange} outlives the stop`)
   }
+}
+
+function versionsIn(json) {
+  return JSON.parse(json).scopes.map(scope => scope.resourceVersion ?? 'no version')
 }

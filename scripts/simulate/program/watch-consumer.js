@@ -59,7 +59,7 @@ export class WatchConsumer {
     const { listedInitially = this.#listedInitially } = included || !inHand ? {} : inHand
     count(`checkpoint: ${inHand ? `${included ? 'with' : 'without'} the event in hand` : 'between events'}`)
     for (const { namespace, resourceVersion } of checkpoint.scopes) {
-      const isMidList = included && this.#life.isListing(namespace ?? undefined)
+      const isMidList = included && this.#life.auditor.isListing(namespace ?? undefined)
       if (isMidList && resourceVersion !== null) fail('checkpoint', 'It holds a version in the middle of a list')
     }
     this.#life.save({ json: JSON.stringify(checkpoint), records, listedInitially })

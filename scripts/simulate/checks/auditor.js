@@ -1,0 +1,87 @@
+import { Honesty } from './honesty.js'
+import { ScopeTraffic } from './traffic.js'
+
+const defaultIdleTimeoutMs = 90_000
+const routineCodes = ['VIGIL_EXPIRED', 'VIGIL_FUTURE_VERSION']
+
+/** What a handler throws on purpose. */
+export class PlannedMistake extends Error {}
+
+/** Checks all that one watch or informer does, apart from its events: requests, errors and status. */
+export class Auditor {
+  openExchanges = new Set()
+
+  #world
+  /** By namespace, or under undefined for all of them. */
+  #scopes = new Map()
+  #announced
+
+  constructor(world, checkpoint) {
+    this.#world = world
+    for (const namespace of [world.plan.options.namespace].flat()) {
+      const version = checkpoint?.scopes.find(scope => scope.namespace === (namespace ?? null)).resourceVersion
+      const traffic = new ScopeTraffic(world, !version)
+      this.#scopes.set(namespace, { traffic, honesty: new Honesty(world, namespace) })
+    }
+  }
+
+  isListing(namespace) {
+    return this.#scopes.get(namespace).traffic.isListing
+  }
+
+  /** Which list is overdue, or undefined. */
+  overdueList() {
+    for (const { traffic } of this.#scopes.values()) if (traffic.overdueList) return traffic.overdueList
+  }
+
+  sawRelistCall() {
+    for (const { traffic } of this.#scopes.values()) traffic.sawRelistCall()
+  }
+
+  sawRequest(exchange) {
+    this.openExchanges.add(exchange)
+    exchange.untilReleased(() => {
+      this.openExchanges.delete(exchange)
+      // One probe or discovery request may serve several namespaces.
+      for (const { traffic, honesty } of this.#scopes.values()) {
+        traffic.sawAnswer(exchange)
+        if (exchange.purpose === 'probe') honesty.probeEnded(exchange)
+      }
+    })
+    if (exchange.purpose === 'discovery') return
+    const scope = this.#scopes.get(exchange.namespace)
+    if (scope) scope.traffic.sawRequest(exchange)
+    else this.#world.fail('protocol', `${exchange} is for a namespace that was not asked for`)
+  }
+
+  sawError({ code, cause }) {
+    const { fail } = this.#world
+    if (routineCodes.includes(code)) fail('noise', `onError got the routine ${code}`)
+    // Anything thrown inside the machine passes for a network failure, so a bug could hide as one.
+    const isBug = [TypeError, RangeError, ReferenceError].some(kind => cause instanceof kind)
+    if (isBug || (code === 'VIGIL_CALLBACK' && !(cause instanceof PlannedMistake))) fail('crash', cause.stack)
+  }
+
+  sawAnnouncement(status) {
+    this.#announced = { stale: status.staleSince !== null, misses: 0 }
+  }
+
+  checkStatus(status, view) {
+    for (const [namespace, { honesty }] of this.#scopes) honesty.look(status.namespaces?.[namespace] ?? status, view)
+  }
+
+  everySecond(status, view) {
+    const { plan, timeline, fail } = this.#world
+    this.checkStatus(status, view)
+    for (const exchange of this.openExchanges) {
+      const waitedMs = timeline.now - exchange.waitingSince
+      if (waitedMs > (plan.options.idleTimeoutMs ?? defaultIdleTimeoutMs) + 1000) {
+        fail('idle timer', `${exchange} has been waited for in silence for ${Math.round(waitedMs)} ms`)
+      }
+    }
+    const announced = this.#announced
+    if (!announced) return
+    announced.misses = announced.stale === (status.staleSince !== null) ? 0 : announced.misses + 1
+    if (announced.misses > 3) fail('onStatus', `It last said ${announced.stale ? 'stale' : 'current'}`)
+  }
+}
