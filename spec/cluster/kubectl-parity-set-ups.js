@@ -194,8 +194,8 @@ export function routeSetUps(world) {
   const { port, gateway, proxies, deadProxy, kubectlProxy } = world
   const at = (server, more) => ({ cluster: { server, ...more } })
   const through = proxy => ({ cluster: { 'proxy-url': proxy.url }, via: proxy })
-  // This address leads to loopback, but does not count as loopback, which is exempt from the proxy variables.
-  const remote = env => ({ ...at(`https://0.0.0.0:${port}`), env })
+  // Loopback is exempt from the proxy variables, so these rows use a name that only the proxy turns into loopback.
+  const remote = env => ({ ...at(`https://api.example.test:${port}`), env })
   const viaGateway = at(`${gateway.url}/k8s/one`, { 'certificate-authority-data': base64(gateway.intermediate) })
   const otherCa = base64(createAuthority({ commonName: 'other' }).cert)
   const down = noProxy(/proxyconnect|refused/)
@@ -217,16 +217,24 @@ export function routeSetUps(world) {
       { ...at(`http://${kubectlProxy}`, { 'proxy-url': proxies.tinyproxy.url }), via: proxies.tinyproxy },
     ],
     ['proxy-url before the variables', 'user', { ...through(proxies.http), env: { NO_PROXY: '*' } }],
-    ['HTTPS_PROXY', 'user', { ...remote({ HTTPS_PROXY: proxies.tinyproxy.url }), via: proxies.tinyproxy }],
+    ['HTTPS_PROXY', 'user', { ...remote({ HTTPS_PROXY: proxies.http.url }), via: proxies.http }],
     [
       'https_proxy with no scheme',
       'user',
       { ...remote({ https_proxy: `127.0.0.1:${proxies.http.port}` }), via: proxies.http },
     ],
-    ['HTTP_PROXY, which is not for https', 'user', remote({ HTTP_PROXY: deadProxy })],
-    ['NO_PROXY with a CIDR', 'user', remote({ HTTPS_PROXY: deadProxy, NO_PROXY: 'example.test, 0.0.0.0/8' })],
+    [
+      'HTTP_PROXY, which is not for https',
+      'user',
+      { ...remote({ HTTP_PROXY: deadProxy, https_proxy: proxies.http.url }), via: proxies.http },
+    ],
+    [
+      'NO_PROXY with a CIDR, which no name matches',
+      down,
+      remote({ HTTPS_PROXY: deadProxy, NO_PROXY: 'other.test, 127.0.0.0/8' }),
+    ],
     ['HTTPS_PROXY, which is not for loopback', 'user', { env: { HTTPS_PROXY: deadProxy } }],
-    ['NO_PROXY for another port', down, remote({ HTTPS_PROXY: deadProxy, NO_PROXY: '0.0.0.0:1' })],
+    ['NO_PROXY for another port', down, remote({ HTTPS_PROXY: deadProxy, NO_PROXY: 'api.example.test:1' })],
     ['a proxy that is down', down, { cluster: { 'proxy-url': deadProxy } }],
     [
       'a wrong proxy password',

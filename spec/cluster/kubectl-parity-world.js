@@ -17,7 +17,7 @@ export async function startWorld(t) {
   const issuer = await startIssuer()
   t.teardown(issuer.close)
   const cluster = await startCluster({
-    hosts: ['0.0.0.0', 'api.example.test'],
+    hosts: ['api.example.test'],
     flags: [
       `--oidc-issuer-url=${issuer.url}`,
       `--oidc-ca-file=${scratch(t).write('issuer.crt', issuer.ca)}`,
