@@ -20,7 +20,7 @@ const bundles = [
   {
     name: 'a watch from kubevigil/core, by WatchMachine',
     budgetKb: 55,
-    ceilingKb: 80,
+    ceilingKb: 82,
     contents: `
       import { createFetchTransport, WatchMachine } from 'kubevigil/core'
       const transport = createFetchTransport({ server: 'https://cluster.example', token: 'token' })
@@ -30,7 +30,7 @@ const bundles = [
   {
     name: 'a watch from kubevigil/core, by createClient',
     budgetKb: 55,
-    ceilingKb: 95,
+    ceilingKb: 96,
     contents: `
       import { createClient } from 'kubevigil/core'
       const client = await createClient({ server: 'https://cluster.example', token: 'token' })

@@ -1,8 +1,9 @@
 // Imports each entry point named in the arguments, and fails if that left a trace or loaded something meant to be lazy.
 import assert from 'node:assert/strict'
 import { createHook } from 'node:async_hooks'
-import { readFileSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
+import { dirname, join } from 'node:path'
 
 const require = createRequire(import.meta.url)
 const surroundings = () => ({
@@ -25,6 +26,16 @@ assert.deepEqual(started, [])
 
 // Only require() tells which files it has loaded. The two formats have the same chunks.
 for (const specifier of process.argv.slice(2)) require(specifier)
-const lazyCode = /node_modules\/(yaml|http2-wrapper|socks)\/|node:child_process|openid-configuration/
-const loadedEarly = Object.keys(require.cache).filter(path => lazyCode.test(path + readFileSync(path, 'utf8')))
-assert.deepEqual(loadedEarly, [])
+const folder = dirname(require.resolve('kubevigil'))
+const chunks = readdirSync(folder).flatMap(name => (name.endsWith('.js') ? join(folder, name) : []))
+for (const mark of [
+  'YAMLParseError',
+  'ERR_HTTP_HEADERS_SENT',
+  'node:child_process',
+  'openid-configuration',
+  '"socks"',
+]) {
+  const holders = chunks.filter(path => readFileSync(path, 'utf8').includes(mark))
+  assert(holders.length > 0, `No file holds ${mark}. Choose another mark for that code.`)
+  assert(!holders.some(path => path in require.cache), `The code that holds ${mark} loads on import.`)
+}
