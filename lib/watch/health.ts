@@ -51,6 +51,8 @@ export class Health {
   #unreadMs = 0
   #wallOffset = 0
   #announcedStaleSince: number | null = null
+  /** A passing staleness can reach listeners in another namespace's announcement, and its end must reach them too. */
+  #shownUnannounced = false
   #cancelRecheck: (() => void) | undefined
 
   constructor(phase: WatchPhase, journal: Journal, reporter: Reporter, clock: Clock, idleTimeoutMs: number) {
@@ -127,10 +129,12 @@ export class Health {
       this.#link?.silentMs ?? Infinity,
     ]
     const silentMs = Math.min(...silences)
+    const staleSince = this.#staleSince()
+    this.#shownUnannounced ||= staleSince !== this.#announcedStaleSince
     return Object.freeze({
       phase: this.phase,
       synced: outbox.syncDelivered,
-      staleSince: this.#staleSince(),
+      staleSince,
       staleBoundMs: this.#staleBoundMs(),
       silentMs: silentMs === Infinity ? null : Math.round(silentMs),
       lastError: this.#lastError,
@@ -146,6 +150,7 @@ export class Health {
     const own = (status: WatchStatus): void => listener(status)
     const listeners = (this.#listeners ??= new Set()).add(own)
     this.#announcedStaleSince = this.#staleSince()
+    this.#shownUnannounced = false
     this.expectChange()
     return () => void listeners.delete(own)
   }
@@ -155,6 +160,7 @@ export class Health {
     if (!this.#listeners?.size) return
     const status = this.snapshot()
     this.#announcedStaleSince = status.staleSince
+    this.#shownUnannounced = false
     for (const listener of [...this.#listeners]) this.#reporter.attempt('onStatus listener', () => listener(status))
     this.expectChange()
   }
@@ -168,7 +174,7 @@ export class Health {
     if (!syncDelivered || !(inGrace || backlogged)) return
     this.#cancelRecheck = this.#clock.setTimer(() => {
       this.#cancelRecheck = undefined
-      if (this.#staleSince() === this.#announcedStaleSince) this.expectChange()
+      if (!this.#shownUnannounced && this.#staleSince() === this.#announcedStaleSince) this.expectChange()
       else this.announce()
     }, graceMs / 2)
   }

@@ -143,3 +143,20 @@ for (const [claim, begin, longestDelayMs] of [
     t.equal(transitions.at(-1).delayMs, longestDelayMs)
   })
 }
+
+t.test('a passing staleness that was read before it was announced has its end announced', async t => {
+  const { clock, watch, stream } = await unattended(t)
+  const announced = []
+  watch.onStatus(status => announced.push(status.staleSince))
+  stream.send('ADDED', object('a', 'v2'))
+  await clock.advance(100)
+  await watch.next()
+  await clock.advance(300)
+  stream.send('ADDED', object('b', 'v3'))
+  await clock.advance(1050)
+  // A watch of several namespaces reads each status like this, and hands it to its own listeners.
+  t.strictSame([watch.status.staleSince === null, announced], [false, []])
+  await watch.next()
+  await clock.advance(500)
+  t.strictSame(announced, [null])
+})
