@@ -119,9 +119,7 @@ export class ScopeTraffic {
     const watches = this.#watches.splice(0)
     const last = watches.at(-1)
     const strikes = watches.filter(
-      watch =>
-        watch.query.resourceVersion === last.query.resourceVersion &&
-        (watch.garbled || (watch.refusal ? watch.refusal.inStream && watch.refusal.code === 500 : endedAtOnce(watch))),
+      watch => watch.query.resourceVersion === last.query.resourceVersion && isStrike(watch),
     )
     const justified =
       this.#mayList ||
@@ -134,6 +132,8 @@ export class ScopeTraffic {
   }
 }
 
-function endedAtOnce({ purpose, endedAt, answeredAt }) {
-  return purpose === 'watch' && endedAt - answeredAt < atOnceMs
+/** A watch that got 200 and then ended at once, on a bad frame or on a 500. A cut may have taken its ERROR frame. */
+function isStrike({ garbled, refusal, endedAt, answeredAt }) {
+  if (refusal && !refusal.inStream) return false
+  return garbled || refusal?.code === 500 || endedAt - answeredAt < atOnceMs
 }

@@ -191,6 +191,7 @@ export class Server {
       return exchange.end()
     }
     if (record.poisoned) return this.sendBadFrame(exchange)
+    if (exchange.purpose === 'list') record.listed = true
     const object = objectOf(is ? record : record.previous, { type, version: record.version })
     const change = is ? (was ? 'MODIFIED' : 'ADDED') : 'DELETED'
     exchange.write(this.#encode(record.serial % 7 > 0 ? { type: change, object } : { object, type: change }))
