@@ -37,7 +37,7 @@ export async function judge(thrown: VigilError, trial: Trial): Promise<Outcome> 
     return { input: { type: 'relist', cause: code === 'VIGIL_EXPIRED' ? 'expired' : 'future', spell } }
   }
 
-  const whereabouts = code === 'VIGIL_NOT_FOUND' && identified ? await lookAgain(trial) : 'same'
+  const whereabouts = code === 'VIGIL_NOT_FOUND' && identified ? await lookAgain(collection, trial.signal) : 'same'
   const input: Input = {
     type: 'failed',
     cause: failureCause(error),
@@ -51,7 +51,7 @@ export async function judge(thrown: VigilError, trial: Trial): Promise<Outcome> 
 }
 
 /** After a 404: asks discovery whether the resource has gone, or is now served at another version. */
-async function lookAgain({ collection, signal }: Trial): Promise<'same' | 'gone' | 'elsewhere'> {
+export async function lookAgain(collection: Collection, signal: AbortSignal): Promise<'same' | 'gone' | 'elsewhere'> {
   const { version } = collection.location!
   try {
     return (await collection.relocate(signal)).version === version ? 'same' : 'elsewhere'

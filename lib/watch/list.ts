@@ -7,6 +7,7 @@ import type { Transport } from '../api/transport.js'
 import { sleep } from '../api/clock.js'
 import { Collection } from './collection.js'
 import { alreadyConsumed, iteratorOver } from './iteration.js'
+import { lookAgain } from './judge.js'
 import { listTooSlow } from './lister.js'
 import { named } from './named.js'
 import { checkScope, namespacesRule, oneOfSeveral, selectRules } from './options.js'
@@ -93,7 +94,11 @@ async function* readScope(collection: Collection, signal: AbortSignal): AsyncGen
     } catch (thrown) {
       signal.throwIfAborted()
       const error = asNetworkError(thrown)
-      if (yielded || attempt === attemptsBeforeFirstObject || !isWorthRetrying(error)) {
+      // Discovery is cached, so without a second look every later list would ask for a version that has gone.
+      const isMissing = error.code === 'VIGIL_NOT_FOUND' && collection.location !== undefined
+      const hasMoved = isMissing && (await lookAgain(collection, signal)) === 'elsewhere'
+      signal.throwIfAborted()
+      if (yielded || attempt === attemptsBeforeFirstObject || !(hasMoved || isWorthRetrying(error))) {
         const final = error.code === 'VIGIL_EXPIRED' ? listTooSlow(error) : error
         throw amend(final, {
           phase: 'listing',

@@ -18,6 +18,19 @@ t.test('a list pages through every namespace given, once', async t => {
     t.strictSame(object, server.get('pods', 'e', 'db'))
 })
 
+t.test('a list follows a custom resource that has moved since discovery was cached', async t => {
+  const { server, client } = await rig(t)
+  const widgets = { group: 'example.com', resource: 'widgets', kind: 'Widget' }
+  server.addResource({ ...widgets, version: 'v1' })
+  server.create('widgets', { metadata: { name: 'a' } })
+  await client.resolve('widgets')
+  server.addResource({ ...widgets, version: 'v2' })
+  t.strictSame(await names(client.list('widgets')), ['a'])
+  t.equal((await client.resolve('widgets')).apiVersion, 'example.com/v2')
+  server.removeResource('widgets')
+  await t.rejects(names(client.list('widgets')), { code: 'VIGIL_NOT_FOUND' })
+})
+
 for (const [status, code] of [
   [503, 'VIGIL_SERVER'],
   [410, 'VIGIL_LIST_TOO_SLOW'],
