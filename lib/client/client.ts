@@ -80,13 +80,15 @@ class ClusterClient {
   }
 
   waitFor(resource: Resource, options: WaitOptions, condition: Condition): Promise<unknown> {
-    return waitFor(watchOptions => this.watch(resource, watchOptions), options, condition)
+    return waitFor(watchOptions => this.watch(resource, watchOptions), options, condition, this.#closing.signal)
   }
 
   async resolve(resource: Resource): Promise<ResolvedResource> {
     const ref = parseResource(resource)
     const lookup = { clock: systemClock, signal: this.#open(), idleTimeoutMs: defaultIdleTimeoutMs }
-    const entry = await discover(this.transport, ref, lookup)
+    const entry = await discover(this.transport, ref, lookup).catch((thrown: unknown) => {
+      throw lookup.signal.aborted ? closedError() : thrown
+    })
     const path = (parts: PathParts = {}): string => {
       checkOptions('path()', parts, { namespace: aString, name: aString, subresource: aString })
       return pathOf(entry, { ...parts, namespace: parts.namespace ?? ref.namespace })
