@@ -93,8 +93,12 @@ export function amend(
 }
 
 export function messageOf(thrown: unknown): string {
-  const message = (thrown as { message?: unknown } | null | undefined)?.message
-  if (typeof message === 'string') return message
+  try {
+    const message = (thrown as { message?: unknown } | null | undefined)?.message
+    if (typeof message === 'string') return message
+  } catch {
+    // A getter or a revoked proxy must not break the report of the first exception.
+  }
   return typeof thrown === 'object' && thrown !== null ? 'an object with no message' : String(thrown)
 }
 

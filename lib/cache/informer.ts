@@ -53,7 +53,8 @@ export class SharedInformer implements Informer<unknown> {
       Object.entries(indexes).map(([name, indexer]) => [name, object => this.#file(name, indexer, object)]),
     )
     this.#transform = transform
-    this.#namespace = typeof options.namespace === 'string' ? options.namespace : parseResource(resource).namespace
+    const namespaces = new Set([options.namespace ?? parseResource(resource).namespace].flat())
+    if (namespaces.size === 1) [this.#namespace] = namespaces
     this.synced = new Promise((resolve, reject) => {
       this.#resolveSynced = resolve
       this.#rejectSynced = reject
@@ -120,14 +121,10 @@ export class SharedInformer implements Informer<unknown> {
 
   #syncedStore(): Store<unknown> {
     if (this.#hasSynced) return this.#store
-    throw new VigilError(
-      'VIGIL_NOT_SYNCED',
-      'The cache is not complete yet. Await informer.synced before reading it.',
-      {
-        phase: this.status.phase,
-        cause: this.#end?.error,
-      },
-    )
+    const message = this.#end
+      ? `The informer stopped before its cache was complete. ${(this.#end.error ?? closedError('informer')).message}`
+      : 'The cache is not complete yet. Await informer.synced before reading it.'
+    throw new VigilError('VIGIL_NOT_SYNCED', message, { phase: this.status.phase, cause: this.#end?.error })
   }
 
   #subscribe(subscriber: Subscriber): () => void {

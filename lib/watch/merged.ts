@@ -39,6 +39,7 @@ export class MergedWatch implements Watch {
   }
 
   has(name: string, namespace?: string): boolean {
+    if (namespace === undefined && this.#members.size === 1) [namespace] = this.#members.keys()
     return namespace !== undefined && this.#members.get(namespace)?.has(name) === true
   }
 
