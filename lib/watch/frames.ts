@@ -5,6 +5,7 @@ import { FrameDecoder } from '../wire/frames.js'
 import type { Collection, OpenStream } from './collection.js'
 import type { Health } from './health.js'
 import type { Journal } from './journal.js'
+import { Turn } from './turn.js'
 
 /** The parts of one watch that its attempts work on. */
 export interface Parts {
@@ -26,6 +27,7 @@ export async function readFrames(
 ): Promise<void> {
   const { clock, limits, options } = collection
   const decoder = new FrameDecoder(limits, options)
+  const turn = new Turn(clock)
 
   // A function of its own, so that a quiet watch does not keep its last chunk and objects alive across the wait.
   const decode = (chunk: Uint8Array | undefined): boolean => {
@@ -34,6 +36,7 @@ export async function readFrames(
         throw new VigilError('VIGIL_CONNECTION_LOST', 'The stream was cut in the middle of an event.')
       return false
     }
+    turn.startWork()
     health.heard(chunk.length)
     const frames: WatchFrame[] = []
     let damage: unknown
@@ -47,6 +50,7 @@ export async function readFrames(
       if (handle(frame)) return false
     }
     if (damage) throw damage
+    turn.stopWork()
     return true
   }
 
@@ -59,6 +63,7 @@ export async function readFrames(
 
   try {
     while (decode(await body.read())) {
+      if (turn.endIfLong()) await new Promise<void>(resolve => clock.setTimer(resolve, 0))
       health.waitedForNetwork(lapMs())
       const emptied = journal.outbox.emptied()
       if (!emptied) continue

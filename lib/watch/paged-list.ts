@@ -6,6 +6,7 @@ import { onAbort } from '../api/signals.js'
 import { ListDecoder, type ListItem } from '../wire/list.js'
 import type { Collection, OpenStream } from './collection.js'
 import { apiVersionOf } from './resource.js'
+import { Turn } from './turn.js'
 
 export interface ObjectType {
   apiVersion: string
@@ -14,7 +15,9 @@ export interface ObjectType {
 
 // Continue tokens last five minutes or more, so a list this old fetches the rest while it still can.
 const hurryAfterMs = 60_000
-const longestTurnMs = 8
+// Bytes that wait outlive a garbage collection and are then freed late, so a page starts at the consumer's pace.
+const leadBytes = 128 * 1024
+const paceForMs = 1000
 
 /**
  * Reads a list page by page, as unparsed items. The server resets a page that is left unread, so a page that has been
@@ -29,16 +32,18 @@ export class PagedList {
   readonly #collection: Collection
   readonly #controller = new AbortController()
   readonly #batches: { items: ListItem[]; page: number; bytes: number }[] = []
+  readonly #turn: Turn
   readonly #cleanUps: (() => void)[]
   #bufferedBytes = 0
   #hurry: boolean
+  #pacing = false
   #outcome: 'complete' | VigilError | undefined
   #waiters: (() => void)[] = []
-  #turnStartedAt = 0
 
   /** With `hurry`, pages are fetched as fast as the buffer's cap allows. */
   constructor(collection: Collection, signal: AbortSignal, hurry = false) {
     this.#collection = collection
+    this.#turn = new Turn(collection.clock)
     this.#hurry = hurry
     this.#cleanUps = [
       collection.clock.setTimer(() => {
@@ -55,21 +60,17 @@ export class PagedList {
 
   /** The next items, or undefined once the list has arrived whole. */
   async read(): Promise<ListItem[] | undefined> {
-    const { clock } = this.#collection
-    if (this.#batches.length > 0 && clock.now() - this.#turnStartedAt > longestTurnMs) {
-      // A full buffer would otherwise be parsed in one go, with timers and sockets kept waiting.
-      await sleep(clock, 0, this.#controller.signal)
-      this.#turnStartedAt = clock.now()
-    }
+    this.#turn.stopWork()
+    if (this.#turn.endIfLong()) await sleep(this.#collection.clock, 0, this.#controller.signal)
     while (this.#batches.length === 0) {
       if (this.#outcome === 'complete') return undefined
       if (this.#outcome) throw this.#outcome
       await this.#change()
-      this.#turnStartedAt = clock.now()
     }
     const { items, bytes } = this.#batches.shift()!
     this.#bufferedBytes -= bytes
     this.#changed()
+    this.#turn.startWork()
     return items
   }
 
@@ -86,7 +87,9 @@ export class PagedList {
     let landmark: string | undefined
     let opening: Promise<OpenStream> | undefined = this.#open(undefined)
     for (let page = 1; opening; page++) {
-      const { token, next } = await this.#drain(await opening, page)
+      const stream: OpenStream = await opening
+      const stopPacing = this.#startPacing()
+      const { token, next } = await this.#drain(stream, page).finally(stopPacing)
       if (!token) return
       // Comparing with the token of page 1, 2, 4, 8 ... finds any loop without keeping them all.
       if (token === landmark) {
@@ -121,7 +124,7 @@ export class PagedList {
       // The server prepares the next page while this one is still arriving.
       const token = decoder.head.metadata?.continue
       if (token && !next && this.#mayAskAfter(page)) next = this.#open(token)
-      if (!this.#hasRoom()) await this.#until(() => this.#hasRoom())
+      if (!this.#mayReadOn()) await this.#until(() => this.#mayReadOn())
     }
     decoder.end()
     if (!this.#knowsType(decoder, held[0]) && held.length > 0) {
@@ -154,6 +157,21 @@ export class PagedList {
     this.#batches.push({ items, page, bytes })
     this.#bufferedBytes += bytes
     this.#changed()
+  }
+
+  #startPacing(): () => void {
+    const stop = (): void => {
+      cancel()
+      this.#pacing = false
+      this.#changed()
+    }
+    const cancel = this.#collection.clock.setTimer(stop, paceForMs)
+    this.#pacing = true
+    return stop
+  }
+
+  #mayReadOn(): boolean {
+    return this.#hasRoom() && (!this.#pacing || this.#hurry || this.#bufferedBytes < leadBytes)
   }
 
   #hasRoom(): boolean {
