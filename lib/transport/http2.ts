@@ -12,8 +12,8 @@ import type { Outgoing } from './request.js'
 import { requestHeaders } from './streams.js'
 
 const MiB = 1024 * 1024
-// What a stalled reader can hold, and what one stream can move in a round trip.
-const streamWindowBytes = 2 * MiB
+// What a stalled reader can hold, and what one stream can move in a round trip. At 2 MiB a sync peaked 20 MiB higher.
+const streamWindowBytes = MiB / 2
 // Node reopens this window as bytes arrive, read or not, so stalled streams never use it up.
 const connectionWindowBytes = 16 * MiB
 const lastUsableStreamId = 2 ** 31 - 1000

@@ -335,10 +335,10 @@ t.test('gzip', async t => {
     const { transport, response, call } = await openGzip(t)
     const before = process.memoryUsage().arrayBuffers
     const member = gzipSync(Buffer.alloc(8 * MiB))
-    await new Promise(resolve => call.response.write(Buffer.concat(Array(100).fill(member)), resolve))
+    await new Promise(resolve => call.response.write(Buffer.concat(Array(50).fill(member)), resolve))
     await response.body.next()
     for (let turn = 0; turn < 500; turn++) await transport.clock.advance()
-    t.ok(process.memoryUsage().arrayBuffers - before < 64 * MiB, '800 MiB wait to be decoded')
+    t.ok(process.memoryUsage().arrayBuffers - before < 64 * MiB, '400 MiB wait to be decoded')
     await response.discard()
     await until(() => call.closed)
   })

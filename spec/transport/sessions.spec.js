@@ -469,7 +469,7 @@ t.test('flow control', async t => {
     const server = await serve(t)
     await connect(t, server).request(watch)
     const [session] = server.sessions
-    t.equal(session.remoteSettings.initialWindowSize, 2 * MiB)
+    t.equal(session.remoteSettings.initialWindowSize, MiB / 2)
     t.equal(await until(() => session.state.remoteWindowSize > 65_535 && session.state.remoteWindowSize), 16 * MiB)
   })
 
@@ -492,9 +492,9 @@ t.test('flow control', async t => {
     }
     const transport = connect(t, await serve(t, { handle }))
     const stalled = await times(20, () => transport.request({ path: '/large' }))
-    await until(() => sent.every(bytes => bytes >= 2 * MiB - piece.length))
+    await until(() => sent.every(bytes => bytes >= MiB / 2 - piece.length))
     for (let count = 0; count < 20; count++) t.equal(await (await transport.request({ path: '/' })).text(), 'flowing')
-    t.ok(sent.every(bytes => bytes <= 2.25 * MiB))
+    t.ok(sent.every(bytes => bytes <= 0.75 * MiB))
     t.equal(transport.status.dials, 1)
     const sizes = stalled.map(async ({ body }) => {
       let size = 0
