@@ -6,9 +6,10 @@ import { installPeers, modernNode } from '../cluster/tools.js'
 import { measure } from './measure.js'
 import { startRealServer } from './real-server.js'
 import { printFigures, printTargets } from './report.js'
-import { clusterRows, otherRows } from './rows.js'
+import { clusterRows } from './rows/cluster.js'
+import { standaloneRows } from './rows/standalone.js'
 
-const rows = { ...clusterRows, ...otherRows }
+const rows = { ...clusterRows, ...standaloneRows }
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { rounds: { type: 'string', default: '5' } },
