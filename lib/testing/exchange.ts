@@ -94,7 +94,7 @@ function kindOfRead(path: string, query: Record<string, string>, resource: strin
   if (!resource) return /^\/apis?(\/|$)/.test(path) ? 'discovery' : 'other'
   if (isTrue(query.watch)) return 'watch'
   if (query.continue) return 'page'
-  return query.resourceVersionMatch === 'Exact' ? 'probe' : 'list'
+  return query.resourceVersionMatch ? 'probe' : 'list'
 }
 
 function decode(segment: string | undefined): string | undefined {

@@ -53,7 +53,7 @@ export interface StoredObject {
   [field: string]: unknown
 }
 
-/** `page` continues a list; `probe` is a list at an exact version. */
+/** `page` continues a list; `probe` is a list with `resourceVersionMatch`. */
 export type RequestKind = 'discovery' | 'list' | 'page' | 'probe' | 'watch' | 'other'
 
 export interface LoggedRequest {

@@ -114,8 +114,8 @@ export class Collection {
   }
 
   /** With no selector, `limit=1` costs the server one object. */
-  openProbe(resourceVersion: string, signal: AbortSignal, idleTimeoutMs: number): Promise<OpenStream> {
-    const query = { limit: 1, resourceVersion, resourceVersionMatch: 'Exact' }
+  openProbe(resourceVersion: string, match: string, signal: AbortSignal, idleTimeoutMs: number): Promise<OpenStream> {
+    const query = { limit: 1, resourceVersion, resourceVersionMatch: match }
     return this.#open('probe', query, acceptMetadata('PartialObjectMetadataList'), signal, idleTimeoutMs)
   }
 

@@ -10,7 +10,7 @@ const patienceMs = 5000
 const probes = new WeakMap<Transport, SharedWork<void>>()
 
 /**
- * After an etcd restore, a watch from a version that is yet to come gets 200 and silence. Only an exact list tells.
+ * After an etcd restore, a watch from a version that is yet to come gets 200 and silence. Only a list at it tells.
  * Resolves to `VIGIL_FUTURE_VERSION` for such a version, to another error if the question is still open, else to nothing.
  */
 export async function probeVersion(
@@ -21,7 +21,11 @@ export async function probeVersion(
   const shared = sharedBy(probes, collection.transport, () => new SharedWork<void>())
   try {
     await shared.join(`${qualifiedName(collection.location!)} ${version}`, signal, async own => {
-      const { body } = await collection.openProbe(version, own, patienceMs)
+      const { body } = await collection.openProbe(version, 'Exact', own, patienceMs).catch((error: VigilError) => {
+        // Older servers pass etcd's refusal on as a bare 500. NotOlderThan comes second, as a lagging cache also fails it.
+        if (error.status?.code !== 500) throw error
+        return collection.openProbe(version, 'NotOlderThan', own, patienceMs)
+      })
       body.close()
     })
     return undefined

@@ -41,6 +41,18 @@ for (const code of [401, 403, 404, 429, 500, 503]) {
   })
 }
 
+for (const [code, match] of [
+  [500, 'NotOlderThan'],
+  [503, 'Exact'],
+]) {
+  t.test(`after a ${code} the probe asks for ${match}`, async t => {
+    const { clock, transport } = await probing(t)
+    transport.last('probe').refuse(code)
+    await clock.advance(500)
+    t.strictSame(transport.last('probe').query, { limit: 1, resourceVersion: 'v1', resourceVersionMatch: match })
+  })
+}
+
 for (const code of [200, 400, 410, 422]) {
   t.test(`a probe answered ${code} is not sent again`, async t => {
     const { clock, transport } = await probing(t)

@@ -204,6 +204,6 @@ export class Exchange {
 }
 
 function purposeOf(query) {
-  if (query.resourceVersionMatch === 'Exact') return 'probe'
+  if (query.resourceVersionMatch && !query.watch) return 'probe'
   return query.watch && !query.sendInitialEvents ? 'watch' : 'list'
 }
