@@ -10,12 +10,13 @@ import { installPeers, modernNode } from '../cluster/tools.js'
 
 // client-node renews a watch after 30 s of silence, and that is how it leaves a dead connection.
 const peerCycleMs = 30_000
+const peerRestartMs = 5000
 const patienceMs = peerCycleMs + 10_000
 
 // Its informer halts on an error. Its example starts it again after 5 s; an impatient user might wait 0.1 s.
 const clients = {
   kubevigil: ['kubevigil'],
-  'client-node 2.0.2, restart after 5 s': ['client-node', '5000'],
+  'client-node 2.0.2, restart after 5 s': ['client-node', String(peerRestartMs)],
   'client-node 2.0.2, restart after 0.1 s': ['client-node', '100'],
 }
 
@@ -32,9 +33,9 @@ const faults = {
     strike: trials => strikeAndMutate(trials, relay => relay.reset()),
   },
   refused: {
-    title: '20 s of refused connections (from the return)',
-    async strike(trials) {
-      await Promise.all([strikeAndMutate(trials, relay => relay.refuse()), delay(20_000)])
+    title: '20 to 25 s of refused connections (from the return)',
+    async strike(trials, _cluster, phase) {
+      await Promise.all([strikeAndMutate(trials, relay => relay.refuse()), delay(20_000 + phase * peerRestartMs)])
       await each(trials, scene => scene.relay.restore())
       return performance.now()
     },
@@ -42,9 +43,10 @@ const faults = {
   expired: {
     title: 'The server restarts and history expires (from the return)',
     hitsWholeCluster: true,
-    async strike(trials, cluster) {
+    async strike(trials, cluster, phase) {
       await strikeAndMutate(trials, relay => relay.refuse())
       await cluster.expireHistory()
+      await delay(phase * peerRestartMs)
       await each(trials, scene => scene.relay.restore())
       return performance.now()
     },
@@ -88,9 +90,13 @@ async function startTrial(cluster, child) {
     return scene.relay.close()
   }
   await until(() => trial.lists > 0, 'the first list')
-  await scene.change('kept', 'live')
-  if ((await caughtUpAt(trial)) === Infinity) throw new Error('A client never saw a change with no fault in its way.')
+  await proveLive(trial)
   return trial
+}
+
+async function proveLive(trial) {
+  await trial.scene.change('kept', performance.now())
+  if ((await caughtUpAt(trial)) === Infinity) throw new Error('A client never saw a change with no fault in its way.')
 }
 
 async function caughtUpAt(trial) {
@@ -99,12 +105,14 @@ async function caughtUpAt(trial) {
   return hasCaughtUp ? trial.changedAt : Infinity
 }
 
-async function runOnce(cluster, children, fault, quietMs) {
+async function runOnce(cluster, children, fault, phase) {
   const trials = await Promise.all(children.map(child => startTrial(cluster, child)))
-  await delay(quietMs)
-  const from = await fault.strike(trials, cluster)
+  await delay(fault.hitsWholeCluster ? 2000 : phase * peerCycleMs)
+  const from = await fault.strike(trials, cluster, phase)
   return each(trials, async (_, trial) => {
     const ms = Math.max(0, (await caughtUpAt(trial)) - from)
+    // A list is counted at its end, which a live change follows.
+    if (ms < Infinity) await proveLive(trial)
     await trial.close()
     return { ms, relists: trial.lists - 1, sawRecreation: trial.sawRecreation }
   })
@@ -113,9 +121,10 @@ async function runOnce(cluster, children, fault, quietMs) {
 async function measure(cluster, children, fault, runs) {
   const rounds = []
   for (let run = 0; run < runs; run++) {
-    // Faults on a relay run side by side, spread over a whole cycle so that no client's timers are met at their best or worst.
-    if (fault.hitsWholeCluster) rounds.push(await runOnce(cluster, children, fault, 2000))
-    else rounds.push(runOnce(cluster, children, fault, ((run + Math.random()) / runs) * peerCycleMs))
+    // Each run has its own phase, from 0 to 1, so that no client's timers are always met at their best or worst.
+    const round = runOnce(cluster, children, fault, (run + Math.random()) / runs)
+    // Faults on a relay run side by side.
+    rounds.push(fault.hitsWholeCluster ? await round : round)
   }
   return Promise.all(rounds)
 }

@@ -46,12 +46,18 @@ export async function startRecord(etcd, watches) {
         const { events, statuses } = logs[index]
         const changes = changesOf(writes[resource], matches)
         const { faults, seenAt, live } = judge(changes, events)
+        faults.push(...needlessRelists(statuses.at(-1).relists))
         return { name, faults, live, lags: lagsOf(changes, seenAt, { boundMs, statuses, stalls }) }
       }),
 
     close: () => stops.forEach(stop => stop()),
   }
   return record
+}
+
+/** A relist may skip changes, so it is excused only by a 410 or a resource that went away. */
+function needlessRelists({ expired, moved, ...others }) {
+  return Object.entries(others).flatMap(([cause, count]) => (count > 0 ? [`${count} relists with cause ${cause}`] : []))
 }
 
 function essentials({ metadata: { uid, labels, annotations }, spec }) {

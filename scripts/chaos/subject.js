@@ -13,8 +13,11 @@ async function follow({ method, resource, options }, index) {
   const onError = ({ code, message }) => report('errors', { code, message })
   const watch = client[method](resource, { ...options, onError })
   let reported
-  watch.onStatus(({ phase, staleBoundMs }) => {
-    if (reported !== (reported = `${phase} ${staleBoundMs}`)) report('statuses', { phase, staleBoundMs })
+  watch.onStatus(({ phase, staleBoundMs, relists }) => {
+    const status = { phase, staleBoundMs, relists }
+    const text = JSON.stringify(status)
+    if (text !== reported) report('statuses', status)
+    reported = text
   })
   for await (const { type, object, inferred, cause } of watch) {
     if (!object) {
