@@ -73,9 +73,10 @@ export class Collection {
   async locate(verb: 'list' | 'watch', signal: AbortSignal): Promise<Location> {
     const { ref, clock, idleTimeoutMs, options } = this
     const location = ref.by === 'location' ? ref : await discover(this.transport, ref, { clock, signal, idleTimeoutMs })
-    if (location.verbs && !(location.verbs.includes('list') && location.verbs.includes(verb))) {
-      throw notWatchable(`The server offers no "${location.verbs.includes('list') ? verb : 'list'}" for it`)
+    if (location.verbs?.includes('list') === false) {
+      throw new VigilError('VIGIL_NOT_WATCHABLE', 'The server offers no "list" for it. Use client.transport instead.')
     }
+    if (location.verbs?.includes(verb) === false) throw notWatchable(`The server offers no "${verb}" for it`)
     if (location.namespaced && options.name !== undefined && this.namespace === undefined)
       throw needsNamespace(ref.label)
     if (location.namespaced === false && oneOfSeveral in options) {

@@ -1,5 +1,7 @@
+import { Readable } from 'node:stream'
 import t from 'tap'
 import { decodeFrames, decodeList } from '../../lib/core.js'
+import { createClient } from '../../lib/index.js'
 import { rig } from '../support/rig.js'
 import { until } from '../support/until.js'
 
@@ -16,6 +18,17 @@ t.test('a list pages through every namespace given, once', async t => {
   await t.rejects(names(list), { code: 'VIGIL_ALREADY_CONSUMED' })
   for await (const object of client.list('pods', { namespace: 'db' }))
     t.strictSame(object, server.get('pods', 'e', 'db'))
+})
+
+t.test('a resource with no list verb is not told to use list()', async t => {
+  const reviews = { name: 'reviews', kind: 'Review', namespaced: false, verbs: ['create'] }
+  const body = [Buffer.from(JSON.stringify({ kind: 'APIResourceList', resources: [reviews] }))]
+  const request = async () => ({ status: 200, headers: {}, body: Readable.from(body) })
+  const client = await createClient({ transport: { request } })
+  await t.rejects(names(client.list({ apiVersion: 'example.com/v1', kind: 'Review' })), {
+    code: 'VIGIL_NOT_WATCHABLE',
+    message: /no "list" for it\. Use client\.transport/,
+  })
 })
 
 t.test('a list follows a custom resource that has moved since discovery was cached', async t => {
