@@ -52,6 +52,7 @@ function serverOf(random, custom) {
     honoursShards: random.chance(0.5),
     streamingLists: random.pick(['served', 'served', 'refused', 'failing', 'ignored']),
     aggregatedDiscovery: random.chance(0.7),
+    explainsExactFuture: random.chance(0.7),
     futureWaitMs: random.pick([0, 3000]),
     watchBufferBytes: random.pick([3000, Infinity]),
   }

@@ -90,6 +90,9 @@ export class Server {
     const { store, timeline } = this.#world
     const revision = store.revisionOf(exchange.query.resourceVersion)
     if (revision > store.revision) {
+      // Older servers pass on etcd's refusal of an exact list as a bare 500.
+      const isBare = exchange.query.resourceVersionMatch === 'Exact' && !this.#traits.explainsExactFuture
+      if (isBare) return this.refuse(exchange, statusOf(500))
       return timeline.after(this.#traits.futureWaitMs, () => this.refuse(exchange, futureVersion))
     }
     if (revision < store.compacted) return this.refuse(exchange, statusOf(410))
