@@ -94,6 +94,7 @@ export interface ClientTransport extends Transport {
   watchFrames<T = AnyObject>(request: WatchFramesRequest): AsyncIterableIterator<WatchFrame<T>>
   readonly status: TransportStatus
   close(): Promise<void>
+  [Symbol.asyncDispose](): Promise<void>
 }
 
 export const defaultIdleTimeoutMs = 90_000

@@ -1,22 +1,13 @@
-import { systemClock } from '../api/clock.js'
 import { closedError } from '../api/errors.js'
 import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
-import { aString, checkOptions } from '../api/options.js'
-import { type ClientTransport, defaultIdleTimeoutMs, type TransportStatus } from '../api/transport.js'
+import type { ClientTransport, TransportStatus } from '../api/transport.js'
 import { SharedInformer } from '../cache/informer.js'
 import type { Informer, InformerOptions } from '../cache/types.js'
 import { type Condition, waitFor, type WaitOptions } from '../cache/wait-for.js'
-import { discover } from '../watch/discovery.js'
 import { listObjects } from '../watch/list.js'
 import { openWatch, type WatchOptions } from '../watch/open.js'
-import {
-  apiVersionOf,
-  parseResource,
-  pathOf,
-  type PathParts,
-  type ResolvedResource,
-  type Resource,
-} from '../watch/resource.js'
+import { resolveResource } from '../watch/resolve.js'
+import type { ResolvedResource, Resource } from '../watch/resource.js'
 import type { ListOptions, Watch } from '../watch/types.js'
 
 export interface Client {
@@ -84,16 +75,7 @@ class ClusterClient {
   }
 
   async resolve(resource: Resource): Promise<ResolvedResource> {
-    const ref = parseResource(resource)
-    const lookup = { clock: systemClock, signal: this.#open(), idleTimeoutMs: defaultIdleTimeoutMs }
-    const entry = await discover(this.transport, ref, lookup).catch((thrown: unknown) => {
-      throw lookup.signal.aborted ? closedError() : thrown
-    })
-    const path = (parts: PathParts = {}): string => {
-      checkOptions('path()', parts, { namespace: aString, name: aString, subresource: aString })
-      return pathOf(entry, { ...parts, namespace: parts.namespace ?? ref.namespace })
-    }
-    return Object.freeze({ apiVersion: apiVersionOf(entry), kind: entry.kind, namespaced: entry.namespaced, path })
+    return resolveResource(this.transport, resource, this.#open())
   }
 
   close(): Promise<void> {

@@ -21,6 +21,7 @@ export function completeTransport(transport: Transport, clock: Clock = systemClo
       return completeResponse(await transport.request(request), limits)
     },
     watchFrames: own.watchFrames?.bind(transport) ?? (request => watchFrames(complete, request, clock, closed.signal)),
+    [Symbol.asyncDispose]: () => complete.close(),
     get status() {
       return own.status ?? { dials: 0, streams: 0, sessions: [] }
     },

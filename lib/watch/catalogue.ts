@@ -68,7 +68,8 @@ export function splitName(name: string): { short: string; qualifier?: string } {
   return dot < 0 ? { short: name } : { short: name.slice(0, dot), qualifier: name.slice(dot + 1) }
 }
 
-export function qualifies({ group, version }: GroupVersion, qualifier: string | undefined): boolean {
+export function qualifies({ group, version }: GroupVersion, qualifier: string | undefined, byPrefix: boolean): boolean {
+  if (byPrefix) return group.startsWith(`${qualifier}.`)
   return qualifier === undefined || qualifier === group || qualifier === `${version}.${group}`
 }
 

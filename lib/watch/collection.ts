@@ -92,7 +92,13 @@ export class Collection {
     if (ref.by === 'location') return before
     const pinned = ref.by === 'kind' || ref.name.endsWith(`.${before.version}.${before.group}`)
     const same = pinned ? ref : { ...ref, name: `${before.plural}.${before.group}` }
-    return (this.#location = await discover(this.transport, same, { clock, signal, idleTimeoutMs, fresh: true }))
+    return (this.#location = await discover(this.transport, same, {
+      clock,
+      signal,
+      idleTimeoutMs,
+      fresh: true,
+      exact: true,
+    }))
   }
 
   openPage(continueToken: string | undefined, signal: AbortSignal): Promise<OpenStream> {

@@ -27,9 +27,12 @@ export interface Lookup {
   readonly idleTimeoutMs: number
   /** Ask the server again instead of trusting the cache. */
   readonly fresh?: boolean
+  /** Never take the start of a group's name for the group. */
+  readonly exact?: boolean
 }
 
 interface Search extends Lookup {
+  readonly byPrefix?: boolean
   usedCache: boolean
   readonly unavailable: GroupVersion[]
 }
@@ -57,8 +60,11 @@ class Discovery {
     if (search.usedCache) return this.find(ref, { ...lookup, fresh: true })
 
     const silent = search.unavailable.map(apiVersionOf).join(', ')
-    if (silent && ref.by === 'name' && ref.name.includes('.')) {
-      throw new VigilError('VIGIL_SERVER', `The API ${silent} is not answering. Check its APIService.`)
+    if (ref.by === 'name' && ref.name.includes('.')) {
+      if (silent) throw new VigilError('VIGIL_SERVER', `The API ${silent} is not answering. Check its APIService.`)
+      // As in kubectl, `storageclasses.storage` is enough for the group storage.k8s.io.
+      const abbreviated = !lookup.exact && (await this.#byName(ref.name, { ...search, fresh: false, byPrefix: true }))
+      if (abbreviated) return abbreviated
     }
     throw new VigilError(
       'VIGIL_UNKNOWN_RESOURCE',
@@ -90,7 +96,7 @@ class Discovery {
   }
 
   async #entriesUnder(root: string, qualifier: string | undefined, search: Search): Promise<Entry[]> {
-    const wanted = (at: GroupVersion): boolean => qualifies(at, qualifier)
+    const wanted = (at: GroupVersion): boolean => qualifies(at, qualifier, search.byPrefix ?? false)
     const catalogue = await this.#document(root, search)
     search.unavailable.push(...catalogue.unavailable.filter(wanted))
     const entries = catalogue.entries.filter(wanted)

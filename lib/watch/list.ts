@@ -1,10 +1,9 @@
-import { abortedError, amend, closedError, type VigilError } from '../api/errors.js'
+import { abortedError, amend, closedError } from '../api/errors.js'
 import { asNetworkError } from '../api/idle.js'
 import type { AnyObject, Delivered } from '../api/objects.js'
 import { checkOptions } from '../api/options.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
-import { sleep } from '../api/clock.js'
 import { Collection } from './collection.js'
 import { alreadyConsumed, iteratorOver } from './iteration.js'
 import { lookAgain } from './judge.js'
@@ -12,14 +11,12 @@ import { listTooSlow } from './lister.js'
 import { named } from './named.js'
 import { checkScope, namespacesRule, oneOfSeveral, selectRules } from './options.js'
 import { PagedList } from './paged-list.js'
-import { defaultVerdict, failureCause, suggestDelayMs } from './policy.js'
 import { parseResource, type Resource, type ResourceRef } from './resource.js'
+import { isWorthRetrying, maxAttempts, pauseAfter } from './retry.js'
 import { shardFilter } from './shard.js'
 import type { ListOptions } from './types.js'
 
 type Item = Delivered<AnyObject>
-
-const attemptsBeforeFirstObject = 5
 
 /** Objects one at a time. It throws if it is interrupted, so it never looks complete when it is not. */
 export function listObjects(
@@ -73,8 +70,7 @@ async function* generate(
 }
 
 async function* readScope(collection: Collection, signal: AbortSignal): AsyncGenerator<Item, void> {
-  const { clock, limits, options } = collection
-  const inShard = shardFilter(options.shard)
+  const inShard = shardFilter(collection.options.shard)
   let yielded = false
   for (let attempt = 1; ; attempt++) {
     let list: PagedList | undefined
@@ -98,7 +94,7 @@ async function* readScope(collection: Collection, signal: AbortSignal): AsyncGen
       const isMissing = error.code === 'VIGIL_NOT_FOUND' && collection.location !== undefined
       const hasMoved = isMissing && (await lookAgain(collection, signal)) === 'elsewhere'
       signal.throwIfAborted()
-      if (yielded || attempt === attemptsBeforeFirstObject || !(hasMoved || isWorthRetrying(error))) {
+      if (yielded || attempt === maxAttempts || !(hasMoved || isWorthRetrying(error))) {
         const final = error.code === 'VIGIL_EXPIRED' ? listTooSlow(error) : error
         throw amend(final, {
           phase: 'listing',
@@ -106,18 +102,9 @@ async function* readScope(collection: Collection, signal: AbortSignal): AsyncGen
           message: `Cannot list ${collection.description}. ${final.message}`,
         })
       }
-      const kind = failureCause(error) === 'refused' ? 'refusal' : 'network'
-      await sleep(
-        clock,
-        suggestDelayMs({ kind, attempt }, error.retryAfterMs, limits.maxRetryAfterMs, clock.random()),
-        signal,
-      )
+      await pauseAfter(error, attempt, collection, signal)
     } finally {
       list?.close()
     }
   }
-}
-
-function isWorthRetrying(error: VigilError): boolean {
-  return defaultVerdict(error) !== 'fail' && error.code !== 'VIGIL_INVALID_OPTION' && error.code !== 'VIGIL_CLOSED'
 }

@@ -10,7 +10,7 @@ import type { Parts } from './frames.js'
 import { Health } from './health.js'
 import { alreadyConsumed, iteratorOver } from './iteration.js'
 import { Journal } from './journal.js'
-import { checkScope, machineRules, signalsOf } from './options.js'
+import { checkListener, checkScope, machineRules, signalsOf } from './options.js'
 import { openOutbox, Outbox } from './outbox.js'
 import { defaultVerdict, type DelayContext, type Verdict } from './policy.js'
 import { Reporter } from './reporter.js'
@@ -81,6 +81,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   }
 
   onStatus(listener: (status: WatchStatus) => void): () => void {
+    checkListener(listener)
     return this.#parts.health.subscribe(listener)
   }
 

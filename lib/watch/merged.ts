@@ -2,6 +2,7 @@ import { type Checkpoint, sealCheckpoint } from './checkpoint.js'
 import { alreadyConsumed, iteratorOver } from './iteration.js'
 import type { WatchMachine } from './machine.js'
 import { mergeStatus } from './merged-status.js'
+import { checkListener } from './options.js'
 import { done, openOutbox, type Outbox } from './outbox.js'
 import type { SyncedEvent, Watch, WatchEvent, WatchStatus } from './types.js'
 
@@ -34,6 +35,7 @@ export class MergedWatch implements Watch {
   }
 
   onStatus(listener: (status: WatchStatus) => void): () => void {
+    checkListener(listener)
     const subscriptions = [...this.#members.values()].map(member => member.onStatus(() => listener(this.status)))
     return () => subscriptions.forEach(unsubscribe => unsubscribe())
   }

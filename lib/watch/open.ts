@@ -1,6 +1,6 @@
 import { invalidOption } from '../api/errors.js'
 import type { AnyObject, KubeObject } from '../api/objects.js'
-import { aFunction, checkOptions } from '../api/options.js'
+import { checkOptions, type Rule } from '../api/options.js'
 import type { Transport } from '../api/transport.js'
 import { openCheckpoint, sealCheckpoint } from './checkpoint.js'
 import { WatchMachine } from './machine.js'
@@ -28,7 +28,12 @@ export interface WatchOptions<T extends KubeObject = AnyObject> extends Omit<Mac
   machine?: MachineClass<T> | MachineFactory<T>
 }
 
-export const watchRules = { ...machineRules, namespace: namespacesRule, machine: aFunction }
+const aMachine: Rule = [
+  'a subclass of WatchMachine, or a function that returns one',
+  value => typeof value === 'function' && (isMachine(value.prototype) || !/^class\b/.test(String(value))),
+]
+
+export const watchRules = { ...machineRules, namespace: namespacesRule, machine: aMachine }
 
 // By shape and not by `instanceof`: a subclass may come from the other module format's copy.
 const isMachine = (value: unknown): boolean => typeof (value as Watch | undefined)?.checkpoint === 'function'
@@ -46,7 +51,7 @@ export function openWatch(
       ? new (machine as MachineClass)(transport, resource, own)
       : (machine as MachineFactory)(transport, resource, own)
     if (isMachine(built)) return built
-    throw invalidOption('Option "machine" must be a subclass of WatchMachine, or a function that returns one.')
+    throw invalidOption(`Option "machine" must be ${aMachine[0]}.`)
   }
   if (typeof namespace !== 'object') return build({ ...shared, namespace })
 

@@ -5,17 +5,20 @@ import { isPathSegment } from '../api/paths.js'
 import { isKnownNamespaced, type ResourceRef } from './resource.js'
 import { aShard } from './shard.js'
 
-const segmentRule = 'not empty, "." or "..", and with no "/" or "%"'
+// The server answers a list in an impossible namespace, such as "a,b", with an empty one that would look synced.
+const isNamespace = (value: unknown): boolean =>
+  typeof value === 'string' && /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(value)
+const namespaceForm = 'a name of lower-case letters, digits and "-"'
 
-const aNamespace: Rule = [`a name (${segmentRule}); leave it out for all namespaces`, isPathSegment]
+const aNamespace: Rule = [`${namespaceForm}; leave it out for all namespaces`, isNamespace]
 
 export const namespacesRule: Rule = [
-  `a name or a list of at least one (${segmentRule}); leave it out for all namespaces`,
-  value => (Array.isArray(value) ? value.length > 0 && value.every(isPathSegment) : isPathSegment(value)),
+  `${namespaceForm}, or a list of at least one; leave it out for all namespaces`,
+  value => (Array.isArray(value) ? value.length > 0 && value.every(isNamespace) : isNamespace(value)),
 ]
 
 export const selectRules = {
-  name: [`a name (${segmentRule})`, isPathSegment],
+  name: ['a name that is not empty, "." or "..", and has no "/" or "%"', isPathSegment],
   labelSelector: aString,
   fieldSelector: aString,
   shard: aShard,
@@ -50,6 +53,10 @@ export const clientClosing = Symbol.for('kubevigil.clientClosing')
 /** The signals that end a watch. */
 export function signalsOf(options: { signal?: AbortSignal; [clientClosing]?: AbortSignal }): AbortSignal[] {
   return [options.signal, options[clientClosing]].filter(signal => signal !== undefined)
+}
+
+export function checkListener(listener: unknown): void {
+  if (typeof listener !== 'function') throw invalidOption('onStatus() takes a function.')
 }
 
 export function needsNamespace(resource: string): Error {

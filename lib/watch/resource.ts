@@ -48,7 +48,17 @@ export function parseResource(resource: Resource): ResourceRef {
     const { apiVersion, kind } = resource
     const parts = typeof apiVersion === 'string' ? apiVersion.split('/') : []
     if ((parts.length === 1 || parts.length === 2) && [...parts, kind].every(isWord)) {
-      return { by: 'kind', label: `${apiVersion} ${kind}`, version: parts.pop()!, group: parts.pop() ?? '', kind }
+      // What `resolve()` made of a path keeps that path's namespace.
+      const { path } = resource as Partial<ResolvedResource>
+      const { namespace } = typeof path === 'function' ? parsePath(path()) : {}
+      return {
+        by: 'kind',
+        namespace,
+        label: `${apiVersion} ${kind}`,
+        version: parts.pop()!,
+        group: parts.pop() ?? '',
+        kind,
+      }
     }
   } else if (isRecord(resource)) {
     checkOptions('a resource', resource, { group: ['a string', isGroup], version: aText, resource: aText })

@@ -91,6 +91,7 @@ for (const discovery of ['aggregated', 'legacy']) {
       ['pods.example.com', 'example.com/v1 Pod'],
       ['deploy', 'example.com/v1 Deploy'],
       ['deploy.apps', deployment],
+      ['pods.example', 'example.com/v1 Pod'],
       ['deployments.v1.apps', deployment],
       [{ apiVersion: 'apps/v1', kind: 'Deployment' }, deployment],
       [{ group: 'apps', version: 'v1', resource: 'deployments' }, deployment],
@@ -100,7 +101,7 @@ for (const discovery of ['aggregated', 'legacy']) {
       const { apiVersion, kind } = await client.resolve(resource)
       t.equal(`${apiVersion} ${kind}`, want, JSON.stringify(resource))
     }
-    for (const unknown of ['deployments.v9.apps', { apiVersion: 'no.such/v1', kind: 'X' }]) {
+    for (const unknown of ['deployments.v9.apps', 'pods.exam', { apiVersion: 'no.such/v1', kind: 'X' }]) {
       await t.rejects(client.resolve(unknown), { code: 'VIGIL_UNKNOWN_RESOURCE' })
     }
     server.addResource({ group: 'late.io', version: 'v1', resource: 'gadgets', kind: 'Gadget' })
@@ -120,6 +121,19 @@ t.test('paths', async t => {
   for (const parts of [{ name: 'a' }, { namespace: 'a', subresource: 's' }, { namespace: '..' }, { nmae: 'a' }]) {
     t.throws(() => pods.path(parts), { code: 'VIGIL_INVALID_OPTION' })
   }
+})
+
+t.test('resolve() outlasts a passing failure, and its result keeps the namespace of a path', async t => {
+  const { server, client } = await rig(t, { pods: ['a', 'web/b'] })
+  server.faults.fail({ kind: 'discovery', status: 503 })
+  t.strictSame(await names(client.list(await client.resolve('/api/v1/namespaces/web/pods'))), ['b'])
+  t.strictSame(await names(client.list(await client.resolve('pods'))), ['a', 'b'])
+})
+
+t.test('a transport is disposable', async t => {
+  const { client } = await rig(t)
+  await client.transport[Symbol.asyncDispose]()
+  await t.rejects(client.resolve('pods'), { code: 'VIGIL_CLOSED' })
 })
 
 t.test('the public decoders', async t => {

@@ -179,6 +179,11 @@ t.test('mistakes are errors at the call', async t => {
     { namespace: ['a', ''] },
     { namespace: '../x' },
     { namespace: null },
+    { namespace: 'a,b' },
+    { namespace: 'Web' },
+    { namespace: 'a?b&c' },
+    { namespace: 'a\n' },
+    { machine: class {} },
     { name: 'a' },
     { name: '..', namespace: 'a' },
     { pageSize: 0 },
@@ -206,6 +211,8 @@ t.test('mistakes are errors at the call', async t => {
     t.throws(() => client.watch(resource), { code: 'VIGIL_INVALID_OPTION' }, JSON.stringify(resource))
   t.throws(() => client.watch('/api/v1/namespaces/a/pods', { namespace: 'b' }), /already names a namespace/)
   t.throws(() => client.informer('pods', { resumeFrom: {} }), /no option "resumeFrom"/)
+  for (const namespace of ['a', ['a']])
+    t.throws(() => client.watch('pods', { namespace }).onStatus(5), /takes a function/)
   await t.rejects(createClient({ servr: 'x' }), /no option "servr"/)
   await t.rejects(createClient({ transport: client.transport, token: 'x' }), /no effect beside "transport"/)
   client.watch('pods')
@@ -218,11 +225,11 @@ t.test('names and selectors cannot change the request', async t => {
   const { server, client } = await rig(t)
   const text = 'a?watch=1&b,c=d\n#'
   await client
-    .watch('pods', { namespace: text, name: text, labelSelector: `../${text}` })
+    .watch('pods', { namespace: 'web', name: text, labelSelector: `../${text}` })
     .next()
     .catch(() => {})
   const { namespace, resource, query } = server.requests.at(-1)
-  t.strictSame([namespace, resource], [text, 'pods'])
+  t.strictSame([namespace, resource], ['web', 'pods'])
   t.strictSame(
     { ...query },
     { labelSelector: `../${text}`, fieldSelector: 'metadata.name=a?watch\\=1&b\\,c\\=d\n#', limit: '500' },

@@ -64,6 +64,19 @@ t.test('the watch starts from the version of the list, and the list asks for the
   t.notOk(transport.calls.some(call => call.kind === 'list' && 'resourceVersion' in call.query))
 })
 
+t.test('a server that ignores the limit is read to the end', async t => {
+  const { clock, transport, watch, seen } = await synced(t, { pageSize: 1 })
+  watch.relist()
+  await clock.advance()
+  transport
+    .last('list')
+    .open()
+    .write(page(['a', 'b', 'c']))
+    .end()
+  await clock.advance(1000)
+  t.strictSame([transport.last('list').query.limit, seen.fresh()], [1, ['ADDED b', 'ADDED c', 'SYNCED relist']])
+})
+
 t.test('a continue loop is refused', async t => {
   const { errors } = await relistWith(
     t,

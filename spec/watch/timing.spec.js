@@ -6,6 +6,18 @@ import { object, scripted, synced } from '../support/scripted.js'
 const lost = () => new VigilError('VIGIL_CONNECTION_LOST', 'Reset.')
 const future = { details: { causes: [{ reason: 'ResourceVersionTooLarge' }] } }
 
+/** Synced on an empty list, with a consumer that takes nothing more until the test does. */
+async function syncedByHand(t) {
+  const { clock, transport, watch } = scripted(t)
+  const first = take(watch, 1)
+  await clock.advance()
+  transport.last('list').list([], { resourceVersion: 'v1' })
+  await clock.advance()
+  const stream = transport.last('watch').open()
+  await first
+  return { clock, watch, stream }
+}
+
 function drainable() {
   const link = { staleBoundMs: 5000, onDraining: listener => (link.drain = listener) }
   return link
@@ -27,13 +39,7 @@ t.test('a silent stream is resumed by the idle timer, with no error and no relis
 })
 
 t.test('a stalled consumer pauses the idle timer, shows in status, and converges', async t => {
-  const { clock, transport, watch } = scripted(t)
-  const first = take(watch, 1)
-  await clock.advance()
-  transport.last('list').list([], { resourceVersion: 'v1' })
-  await clock.advance()
-  const stream = transport.last('watch').open()
-  await first
+  const { clock, watch, stream } = await syncedByHand(t)
   const announced = []
   watch.onStatus(status => announced.push(status.staleSince))
   const stalledAt = clock.wallTime()
@@ -46,13 +52,7 @@ t.test('a stalled consumer pauses the idle timer, shows in status, and converges
 })
 
 t.test('a consumer that keeps falling behind stays stale from the start', async t => {
-  const { clock, transport, watch } = scripted(t)
-  const first = take(watch, 1)
-  await clock.advance()
-  transport.last('list').list([], { resourceVersion: 'v1' })
-  await clock.advance()
-  const stream = transport.last('watch').open()
-  await first
+  const { clock, watch, stream } = await syncedByHand(t)
   const startedAt = clock.wallTime()
   for (let n = 0; n < 50; n++) stream.send('ADDED', object(`p${n}`, `p${n}`))
   for (let n = 0; n < 20; n++) {
@@ -64,13 +64,7 @@ t.test('a consumer that keeps falling behind stays stale from the start', async 
 })
 
 t.test('an old stall does not date a later backlog', async t => {
-  const { clock, transport, watch } = scripted(t)
-  const first = take(watch, 1)
-  await clock.advance()
-  transport.last('list').list([], { resourceVersion: 'v1' })
-  await clock.advance()
-  const stream = transport.last('watch').open()
-  await first
+  const { clock, watch, stream } = await syncedByHand(t)
   stream.send('ADDED', object('a', 'v2'))
   await clock.advance(60_000)
   await watch.next()
