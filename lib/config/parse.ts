@@ -1,5 +1,3 @@
-import { lazyImport } from '../lazy-import.js'
-
 /**
  * JSON or YAML as plain data. The YAML parser is large, so JSON never loads it.
  * Throws a plain Error that gives the reason and quotes nothing from the text.
@@ -9,10 +7,6 @@ export async function parseData(text: string): Promise<unknown> {
   try {
     return JSON.parse(text)
   } catch {
-    return (await loadYaml()).parseYaml(text).value
+    return (await import('./yaml.js')).parseYaml(text).value
   }
-}
-
-export function loadYaml(): Promise<typeof import('./yaml.js')> {
-  return lazyImport(() => import('./yaml.js'))
 }

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs'
 import path from 'node:path'
 
-export const maxKubeConfigBytes = 8 * 1024 * 1024
+const maxKubeConfigBytes = 8 * 1024 * 1024
 
 /** What settings depend on besides the options. Tests supply their own. */
 export interface Surroundings {

@@ -22,14 +22,14 @@ const near = path => fileURLToPath(new URL(path, import.meta.url))
 const node = (args, env) =>
   promisify(execFile)(process.execPath, args, { cwd: folder, env: { PATH: '/usr/bin:/bin', ...env } })
 
-async function bundle(name, format, alias = {}) {
+async function bundle(name, format, plugins = []) {
   const outfile = join(folder, name)
   await build({
     entryPoints: [near('program.js')],
     bundle: true,
     platform: 'node',
     format,
-    alias,
+    plugins,
     outfile,
     logLevel: 'error',
   })
@@ -55,7 +55,9 @@ for (const [format, run] of Object.entries({ esm, cjs })) {
 }
 
 t.test('JSON needs no YAML parser', async t => {
-  const run = await bundle('no-yaml.mjs', 'esm', { yaml: write('yaml.cjs', 'throw new Error("loaded")') })
+  const contents = 'throw new Error("loaded"); export const parseYaml = null'
+  const setup = builder => builder.onLoad({ filter: /yaml-\w+\.js$/ }, () => ({ contents }))
+  const run = await bundle('no-yaml.mjs', 'esm', [{ name: 'no-yaml', setup }])
   t.equal((await run({ kubeconfig: write('json', working) })).stdout, 'web\n')
   t.match((await run({ kubeconfig: write('yaml', stringify(working)) })).stdout, /^VIGIL_CONFIG.*loaded/)
 })

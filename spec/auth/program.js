@@ -1,5 +1,5 @@
 // A user's program, which processes.spec.js bundles. It lists pods with the options in its argument.
-import { createClient } from '../../lib/index.js'
+import { createClient } from 'kubevigil'
 
 async function main() {
   const client = await createClient(JSON.parse(process.argv[2]))

@@ -1,5 +1,5 @@
 /** 64-bit FNV-1a of an ASCII uid. */
-export function hashOf(uid) {
+function hashOf(uid) {
   let hash = 0xcbf29ce484222325n
   for (let index = 0; index < uid.length; index++) {
     hash = BigInt.asUintN(64, (hash ^ BigInt(uid.charCodeAt(index))) * 0x100000001b3n)
