@@ -1,5 +1,6 @@
-export async function prepare({ kubeconfig, resource, informer, options, gzip, entry = 'kubevigil' }) {
-  const { createClient } = await import(entry)
+import { createClient } from 'kubevigil'
+
+export async function prepare({ kubeconfig, resource, informer, options, gzip }) {
   let client = await createClient({ kubeconfig })
   if (gzip) {
     // On loopback the transport does not ask for gzip by itself.

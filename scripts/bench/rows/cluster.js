@@ -65,10 +65,15 @@ export const clusterRows = {
 
   async relist(compare, server) {
     const job = { work: 'relist', count: podCount }
-    const results = await compare('Relist with 1% changed', server, {
-      watch: job,
-      informer: { ...job, informer: true },
-    })
+    const results = await compare(
+      'Relist with 1% changed',
+      server,
+      {
+        watch: job,
+        informer: { ...job, informer: true },
+      },
+      fewRounds,
+    )
     const own = (label, top, bottom) => divide(valuesOf(results[label], top), valuesOf(results[label], bottom))
     return [
       { claim: 'watch: relist CPU ÷ sync', values: own('watch', 'relistCpuMs', 'syncCpuMs'), atMost: 0.6 },

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises'
+import { createClient } from 'kubevigil'
 import { startMeter } from '../meter.js'
 
 const quietMs = 10_000
 
 /** What each of many watches costs while nothing changes. */
-export default async function quiet({ kubeconfig, watches, entry = 'kubevigil' }) {
-  const { createClient } = await import(entry)
+export default async function quiet({ kubeconfig, watches }) {
   const client = await createClient({ kubeconfig })
   let failure
   const onError = error => (failure ??= error)

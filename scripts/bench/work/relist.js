@@ -1,10 +1,10 @@
 import { once } from 'node:events'
 import { setTimeout as delay } from 'node:timers/promises'
+import { createClient } from 'kubevigil'
 import { peakMiB, residentMiB, startMeter } from '../meter.js'
 
 /** A sync, then a relist that finds 1% of the pods changed. */
-export default async function relist({ kubeconfig, count, informer, options, entry = 'kubevigil' }) {
-  const { createClient } = await import(entry)
+export default async function relist({ kubeconfig, count, informer, options }) {
   const { transport } = await createClient({ kubeconfig })
   // Watch requests select nothing, so that the changes are news to the relist.
   const request = draft =>
