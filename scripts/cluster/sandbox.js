@@ -18,7 +18,6 @@ export class Sandbox {
   #reaper = spawn(process.execPath, [fileURLToPath(new URL('reaper.js', import.meta.url)), this.folder], {
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
-    env: { ...process.env, NODE_OPTIONS: '' },
   })
 
   constructor() {
