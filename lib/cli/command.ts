@@ -37,7 +37,7 @@ async function watchCluster(flags: Flags, wishes: Wish[], stop: AbortController)
   })
   try {
     onAbort(stop.signal, () => void client.close())
-    await follow(client, await findTargets(client, wishes, flags, stop.signal), flags, stop)
+    await follow(client, await findTargets(client, wishes, flags), flags, stop)
   } finally {
     await client.close()
   }

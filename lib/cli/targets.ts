@@ -1,5 +1,4 @@
-import { sleep, systemClock } from '../api/clock.js'
-import type { Client, ErrorCode, ResolvedResource, VigilError } from '../index.js'
+import type { Client } from '../index.js'
 import { type Flags, UsageError, type Wish } from './arguments.js'
 
 /** What one watch follows. */
@@ -12,20 +11,12 @@ export interface Target extends Wish {
   namespace: string | string[] | undefined
 }
 
-const passingTroubles: ErrorCode[] = ['VIGIL_THROTTLED', 'VIGIL_SERVER', 'VIGIL_CONNECTION_LOST']
-const discoveryAttempts = 5
-
 /** Each object belongs to one target only, so no event is printed twice. */
-export async function findTargets(
-  client: Client,
-  wishes: Wish[],
-  flags: Flags,
-  signal: AbortSignal,
-): Promise<Target[]> {
+export async function findTargets(client: Client, wishes: Wish[], flags: Flags): Promise<Target[]> {
   const namespaces = flags['all-namespaces'] ? [] : [...new Set(flags.namespace?.split(',') ?? [client.namespace])]
   const targets = new Map<string, Target>()
   for (const { type, name } of wishes) {
-    const { apiVersion, kind, namespaced, path } = await resolve(client, type, signal)
+    const { apiVersion, kind, namespaced, path } = await client.resolve(type)
     if (name && namespaced && namespaces.length === 0) {
       throw new UsageError(
         `${type}/${name} needs a namespace: use -n, or -A with --field-selector metadata.name=${name}.`,
@@ -37,16 +28,4 @@ export async function findTargets(
     targets.set(key, { type, name, key, prefix: kind.toLowerCase() + group, namespaced, namespace })
   }
   return [...targets.values()]
-}
-
-async function resolve(client: Client, type: string, signal: AbortSignal): Promise<ResolvedResource> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await client.resolve(type)
-    } catch (error) {
-      const { code, retryAfterMs = 100 * 2 ** attempt } = error as VigilError
-      if (attempt === discoveryAttempts || !passingTroubles.includes(code)) throw error
-      await sleep(systemClock, Math.min(retryAfterMs, 30_000), signal)
-    }
-  }
 }

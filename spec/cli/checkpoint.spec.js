@@ -119,3 +119,13 @@ t.test('Ctrl-C saves through a link, and a file that does not fit is refused and
   }
   t.equal(textOf(folder), text)
 })
+
+t.test('a stored file of format 1 opens whole', async t => {
+  const { server, folder, start } = await setUp(t)
+  writeFileSync(join(folder, 'place'), readFileSync(new URL('fixtures/checkpoint-file-format-1.json', import.meta.url)))
+  server.faults.fail({ kind: 'watch', status: 410, times: 2 })
+  const command = start('pods -n web,db -l tier --cluster-id sample --checkpoint place')
+  await command.says('SYNCED')
+  await command.stop()
+  t.strictSame(command.story().sort(), ['DELETED api-0', 'DELETED api-1', 'DELETED pg-0', 'SYNCED relist'])
+})
