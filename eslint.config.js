@@ -3,8 +3,22 @@ import globals from 'globals'
 import ts from 'typescript-eslint'
 
 // Imports point only at rooms earlier in this list.
-const rooms = ['api', 'wire', 'config', 'auth', 'transport', 'watch', 'cache', 'client', 'compat', 'cli']
-const portableRooms = ['api', 'wire', 'watch', 'cache', 'client']
+const rooms = [
+  'api',
+  'wire',
+  'config',
+  'auth',
+  'transport',
+  'resource',
+  'source',
+  'watch',
+  'cache',
+  'client',
+  'controller',
+  'compat',
+  'cli',
+]
+const portableRooms = ['api', 'wire', 'resource', 'source', 'watch', 'cache', 'client', 'controller']
 const nodeRooms = ['config', 'auth', 'transport']
 
 function boundary(room, forbiddenRooms, { portable = false } = {}) {

@@ -3,8 +3,8 @@ import { aText, checkOptions } from './api/options.js'
 import type { Transport } from './api/transport.js'
 import { type Client, clientOver } from './client/client.js'
 import { checkClientOptions } from './client/options.js'
-import { completeTransport } from './transport/complete.js'
-import { createFetchTransport, type FetchTransportOptions } from './transport/fetch.js'
+import { completeTransport } from './transport/portable/complete.js'
+import { createFetchTransport, type FetchTransportOptions } from './transport/portable/fetch.js'
 
 export * from './client/public.js'
 export { createFetchTransport, type FetchTransportOptions }

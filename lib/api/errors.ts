@@ -1,7 +1,7 @@
 import type { Status } from './objects.js'
 
 export type ErrorCode =
-  // The program's own mistakes and wishes
+  // The program's own mistakes and choices
   | 'VIGIL_INVALID_OPTION'
   | 'VIGIL_ALREADY_CONSUMED'
   | 'VIGIL_NOT_SYNCED'
@@ -21,6 +21,7 @@ export type ErrorCode =
   | 'VIGIL_CONNECTION_LOST'
   | 'VIGIL_CONNECTION_DEAD'
   | 'VIGIL_IDLE'
+  | 'VIGIL_STALE'
   // The server's refusals
   | 'VIGIL_BAD_REQUEST'
   | 'VIGIL_UNAUTHORIZED'
@@ -112,4 +113,10 @@ export function abortedError(signal: AbortSignal): VigilError {
 
 export function closedError(what = 'client'): VigilError {
   return new VigilError('VIGIL_CLOSED', `The ${what} is closed. Create a new one to go on.`)
+}
+
+/** A caller's own transport or source may throw anything. */
+export function asNetworkError(thrown: unknown): VigilError {
+  if (thrown instanceof VigilError) return thrown
+  return new VigilError('VIGIL_CONNECTION_LOST', `The request failed: ${messageOf(thrown)}`, { cause: thrown })
 }

@@ -1,7 +1,37 @@
+import type { Clock } from './clock.js'
 import type { VigilError } from './errors.js'
 import type { Limits } from './limits.js'
 import type { AnyObject, WatchFrame } from './objects.js'
 import type { Query } from './paths.js'
+
+/** @internal The collection that a consistent read goes to. */
+export interface ReadTarget {
+  readonly path: string
+  readonly headers?: Record<string, string | string[]>
+  /** The watch's own `metadata.name=` term, without which RBAC `resourceNames` refuses a list. */
+  readonly nameSelector?: string
+  /** Undefined until discovery or a 404 has told. */
+  namespaced?: boolean
+}
+
+/** @internal A consistent read that the server's cache kept up with. Times are on the transport's clock. */
+export interface StoreSample {
+  readonly sentAt: number
+  readonly answeredAt: number
+  readonly resourceVersion: string
+}
+
+/** @internal Asks for the connection under a request to be checked for as long as the request lasts. */
+export interface ConnectionObserver {
+  /** Without it, only the server's readiness is checked. */
+  readonly target?: ReadTarget
+  /** A read of the target's resource on this connection, and how long it may be until the next. */
+  onSample?(sample: StoreSample, cycleMs: number): void
+  /** `off` is for a read that is refused or not served. `failing` comes with a `VIGIL_STALE` error. */
+  onVerdict?(verdict: 'passing' | 'failing' | 'off', error?: VigilError): void
+  /** Since when bytes of this response may have been queued on the link, once that is too long; then null. */
+  onBacklog?(since: number | null): void
+}
 
 export interface TransportRequest {
   /** Defaults to GET. */
@@ -12,6 +42,8 @@ export interface TransportRequest {
   /** Text and bytes go as they are; anything else goes as JSON. */
   body?: unknown
   signal?: AbortSignal
+  /** @internal Only for a transport that has `checkClock`. */
+  observer?: ConnectionObserver
 }
 
 /** What is known of the connection under a response. */
@@ -20,8 +52,12 @@ export interface Link {
   readonly staleBoundMs: number
   /** The time since any byte arrived on it, PING answers included. */
   readonly silentMs?: number
-  /** Calls back once when GOAWAY has ended the PING guard, at once if it already has. The body goes on. */
+  /** Calls back once when the connection takes no more requests, at once if it already has. The body goes on. */
   onDraining?(listener: () => void): void
+  /** @internal The `timeoutSeconds` that the server was given, if the transport lowered it. */
+  readonly lifetimeMs?: number
+  /** @internal Sends a request on this same connection, or failing that to the same address. */
+  request?(request: TransportRequest): Promise<RawResponse>
 }
 
 /** The least that a transport must answer with. */
@@ -70,6 +106,8 @@ export interface Transport {
   close?(): Promise<void>
   /** @internal */
   readonly host?: Host
+  /** @internal Present if the transport checks connections for an `observer`: the clock that it reports by. */
+  readonly checkClock?: Clock
 }
 
 export interface TransportStatus {

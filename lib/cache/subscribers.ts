@@ -1,10 +1,8 @@
-import { iteratorOver } from '../watch/iteration.js'
-import { done } from '../watch/outbox.js'
+import { done, iteratorOver, Takers } from '../api/iteration.js'
 import { Backlog } from './backlog.js'
 import type { InformerEvent } from './types.js'
 
 type Event = InformerEvent<unknown>
-type Result = IteratorResult<Event, undefined>
 
 export interface Subscriber {
   readonly backlog: Backlog
@@ -58,26 +56,22 @@ export class HandlerSubscriber implements Subscriber {
 /** Serves one `for await` loop. */
 export class LoopSubscriber implements Subscriber {
   readonly backlog = new Backlog()
-  readonly #takers: ((result: Result | Promise<Result>) => void)[] = []
+  readonly #takers = new Takers<Event>(() => {
+    const value = this.backlog.take()
+    if (value) return { done: false, value }
+    const error = this.#error
+    this.#error = undefined
+    return error ? Promise.reject(error) : this.#ended ? done : undefined
+  })
   #ended = false
   #error: Error | undefined
 
   iterator(unsubscribe: () => void): AsyncIterableIterator<Event> {
-    const next = (): Promise<Result> =>
-      new Promise(resolve => {
-        this.#takers.push(resolve)
-        this.wake()
-      })
-    return iteratorOver(next, unsubscribe)
+    return iteratorOver(() => this.#takers.next(), unsubscribe)
   }
 
   wake(): void {
-    while (this.#takers.length > 0) {
-      const value = this.backlog.take()
-      if (!value && !this.#ended) return
-      this.#takers.shift()!(value ? { done: false, value } : this.#error ? Promise.reject(this.#error) : done)
-      this.#error = undefined
-    }
+    this.#takers.serve()
   }
 
   end(error?: Error): void {

@@ -29,7 +29,7 @@ type Name = keyof typeof options
 export type Flags = { [N in Name]?: (typeof options)[N]['type'] extends 'string' ? string : boolean }
 
 /** A resource as it was typed, and perhaps one object of it. */
-export interface Wish {
+export interface ResourceArgument {
   type: string
   name?: string
 }
@@ -38,19 +38,19 @@ const outputs = ['table', 'json', 'name']
 // As in kubectl, an empty one of these means its default. An empty file name is more likely an unset variable.
 const mayBeEmpty = ['namespace', 'selector', 'field-selector', 'context']
 
-export function readArguments(args: string[]): { flags: Flags; wishes: Wish[] } {
+export function readArguments(args: string[]): { flags: Flags; resources: ResourceArgument[] } {
   // Not strict, because the strict parser refuses `--flag=false` and words its errors for programmers.
   const { tokens, positionals } = parseArgs({ args, options, strict: false, allowPositionals: true, tokens: true })
   const given = tokens.flatMap(token => (token.kind === 'option' ? [[token.name, valueOf(token)]] : []))
   const flags = Object.fromEntries(given) as Flags
-  if (flags.help || flags.version) return { flags, wishes: [] }
+  if (flags.help || flags.version) return { flags, resources: [] }
   if (flags.output !== undefined && !outputs.includes(flags.output)) {
     throw new UsageError(`The output "${flags.output}" is not one of ${outputs.join(', ')}.`)
   }
   if (flags.namespace?.split(',').some(name => !/^[a-z\d][a-z\d-]*$/.test(name))) {
     throw new UsageError(`The namespace "${flags.namespace}" is not valid: use lower-case letters, digits and "-".`)
   }
-  return { flags, wishes: wishesIn(positionals) }
+  return { flags, resources: resourcesIn(positionals) }
 }
 
 function valueOf(token: { name: string; rawName: string; value?: string; inlineValue?: boolean }): unknown {
@@ -67,20 +67,22 @@ function valueOf(token: { name: string; rawName: string; value?: string; inlineV
   return value
 }
 
-function wishesIn(words: string[]): Wish[] {
+function resourcesIn(words: string[]): ResourceArgument[] {
   const [first, ...names] = words
   if (first === undefined) throw new UsageError('Name a resource, as in "kubevigil pods", or see kubevigil --help.')
-  const wishes = words.some(word => word.includes('/'))
+  const resources = words.some(word => word.includes('/'))
     ? words.map(typeAndName)
-    : first.split(',').flatMap((type): Wish[] => (names.length > 0 ? names.map(name => ({ type, name })) : [{ type }]))
-  for (const { type, name } of wishes) {
+    : first
+        .split(',')
+        .flatMap((type): ResourceArgument[] => (names.length > 0 ? names.map(name => ({ type, name })) : [{ type }]))
+  for (const { type, name } of resources) {
     if (!/^[a-z\d][a-z\d.-]*$/i.test(type)) throw new UsageError(`"${type}" is not a resource type such as pods.`)
     if (name !== undefined && /^\.{0,2}$|%/.test(name)) throw new UsageError(`"${name}" is not the name of an object.`)
   }
-  return wishes
+  return resources
 }
 
-function typeAndName(word: string): Wish {
+function typeAndName(word: string): ResourceArgument {
   const [type, name, ...rest] = word.split('/')
   if (type && name && rest.length === 0) return { type, name }
   throw new UsageError(`"${word}" is not TYPE/NAME; once one argument has that form, all must.`)

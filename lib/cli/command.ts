@@ -1,7 +1,7 @@
 import { messageOf } from '../api/errors.js'
 import { onAbort } from '../api/signals.js'
 import { createClient, VigilError } from '../index.js'
-import { type Flags, readArguments, UsageError, type Wish } from './arguments.js'
+import { type Flags, readArguments, UsageError, type ResourceArgument } from './arguments.js'
 import { follow } from './follow.js'
 import { findTargets } from './targets.js'
 import { harmless } from './text.js'
@@ -17,10 +17,10 @@ export async function runCommand(args: string[], readVersion: () => string, stop
   })
   process.stderr.on('error', () => {})
   try {
-    const { flags, wishes } = readArguments(args)
+    const { flags, resources } = readArguments(args)
     if (flags.help) process.stdout.write(usage)
     else if (flags.version) process.stdout.write(`${readVersion()}\n`)
-    else await watchCluster(flags, wishes, stop)
+    else await watchCluster(flags, resources, stop)
   } catch (error) {
     if (!stop.signal.aborted || !isInterruption(error)) failure ??= error
   }
@@ -29,7 +29,7 @@ export async function runCommand(args: string[], readVersion: () => string, stop
   return failure instanceof UsageError ? 2 : 1
 }
 
-async function watchCluster(flags: Flags, wishes: Wish[], stop: AbortController): Promise<void> {
+async function watchCluster(flags: Flags, resources: ResourceArgument[], stop: AbortController): Promise<void> {
   const client = await createClient({
     kubeconfig: flags.kubeconfig,
     context: flags.context,
@@ -37,7 +37,7 @@ async function watchCluster(flags: Flags, wishes: Wish[], stop: AbortController)
   })
   try {
     onAbort(stop.signal, () => void client.close())
-    await follow(client, await findTargets(client, wishes, flags), flags, stop)
+    await follow(client, await findTargets(client, resources, flags), flags, stop)
   } finally {
     await client.close()
   }

@@ -5,8 +5,8 @@ import type { Flags } from './arguments.js'
 import { CheckpointFile } from './checkpoint-file.js'
 import { Follower } from './follower.js'
 import { type Format, jsonFormat, nameFormat } from './formats.js'
-import { type Keeping, keepPlace } from './keeper.js'
-import { Narrator } from './narrator.js'
+import { type Saving, saveCheckpoints } from './checkpoint-saver.js'
+import { StatusLog } from './status-log.js'
 import { Notices } from './notices.js'
 import { Output } from './output.js'
 import { Table } from './table.js'
@@ -37,7 +37,7 @@ export async function follow(client: Client, targets: Target[], flags: Flags, st
       resumeFrom: saved?.[target.key],
       signal,
     }
-    return new Follower(client, target, options, new Narrator(notices, target, audience))
+    return new Follower(client, target, options, new StatusLog(notices, target, audience))
   })
 
   function print(event: WatchEvent, target: Target): Promise<unknown> | undefined {
@@ -53,7 +53,7 @@ export async function follow(client: Client, targets: Target[], flags: Flags, st
   const flush = (): Promise<boolean> => orAbort(output.flush(), patience.signal).catch(() => false)
 
   const tasks = followers.map(follower => follower.run(print))
-  if (file) tasks.push(keepPlace(keepingOf(followers, file, flush), systemClock, signal))
+  if (file) tasks.push(saveCheckpoints(savingOf(followers, file, flush), systemClock, signal))
   if (audience.attended) tasks.push(showProgress(followers, notices, signal))
   const failures: unknown[] = []
   const fail = (error: unknown): void => {
@@ -70,7 +70,7 @@ function chooseFormat(name: string, screen: Screen, targets: Target[]): Format {
   return name === 'json' ? jsonFormat : nameFormat
 }
 
-function keepingOf(followers: Follower[], file: CheckpointFile, flush: Keeping['flush']): Keeping {
+function savingOf(followers: Follower[], file: CheckpointFile, flush: Saving['flush']): Saving {
   return {
     progress: () => followers.map(({ progress }) => progress).join(),
     checkpoints: () => Object.fromEntries(followers.map(each => [each.target.key, each.checkpoint()])),

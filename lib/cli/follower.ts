@@ -1,26 +1,26 @@
 import type { Checkpoint, Client, Watch, WatchEvent, WatchOptions } from '../index.js'
-import type { Narrator } from './narrator.js'
+import type { StatusLog } from './status-log.js'
 import type { Target } from './targets.js'
 
 /** One target's watch, and how far its events have been printed. */
 export class Follower {
   readonly target: Target
   readonly watch: Watch
-  readonly #narrator: Narrator
+  readonly #log: StatusLog
   #lastPrinted: WatchEvent | undefined
   #printed = 0
 
-  constructor(client: Client, target: Target, options: WatchOptions, narrator: Narrator) {
+  constructor(client: Client, target: Target, options: WatchOptions, log: StatusLog) {
     this.target = target
-    this.#narrator = narrator
+    this.#log = log
     this.watch = client.watch(target.type, {
       ...options,
       name: target.name,
       namespace: target.namespace,
-      onError: error => narrator.onError(error),
-      onTransition: transition => narrator.onTransition(transition),
+      onError: error => log.onError(error),
+      onTransition: transition => log.onTransition(transition),
     })
-    this.watch.onStatus(status => narrator.onStatus(status))
+    this.watch.onStatus(status => log.onStatus(status))
   }
 
   /** Bytes count too, since a bookmark moves the place with no event. */
@@ -37,7 +37,7 @@ export class Follower {
       const room = print(event, this.target)
       this.#lastPrinted = event
       this.#printed++
-      if (event.type === 'SYNCED') this.#narrator.onSynced(event, this.watch.status)
+      if (event.type === 'SYNCED') this.#log.onSynced(event, this.watch.status)
       if (room) await room
     }
   }

@@ -1,8 +1,8 @@
 import type { Client } from '../index.js'
-import { type Flags, UsageError, type Wish } from './arguments.js'
+import { type Flags, UsageError, type ResourceArgument } from './arguments.js'
 
 /** What one watch follows. */
-export interface Target extends Wish {
+export interface Target extends ResourceArgument {
   /** The same however the type was spelt: `pods`, or `deployments.apps/web`. */
   key: string
   /** As kubectl writes it before a name: `pod`, or `deployment.apps`. */
@@ -12,10 +12,10 @@ export interface Target extends Wish {
 }
 
 /** Each object belongs to one target only, so no event is printed twice. */
-export async function findTargets(client: Client, wishes: Wish[], flags: Flags): Promise<Target[]> {
+export async function findTargets(client: Client, resources: ResourceArgument[], flags: Flags): Promise<Target[]> {
   const namespaces = flags['all-namespaces'] ? [] : [...new Set(flags.namespace?.split(',') ?? [client.namespace])]
   const targets = new Map<string, Target>()
-  for (const { type, name } of wishes) {
+  for (const { type, name } of resources) {
     const { apiVersion, kind, namespaced, path } = await client.resolve(type)
     if (name && namespaced && namespaces.length === 0) {
       throw new UsageError(

@@ -4,10 +4,10 @@ import type { ClientTransport, TransportStatus } from '../api/transport.js'
 import { SharedInformer } from '../cache/informer.js'
 import type { Informer, InformerOptions } from '../cache/types.js'
 import { type Condition, waitFor, type WaitOptions } from '../cache/wait-for.js'
-import { listObjects } from '../watch/list.js'
+import { listObjects } from './list.js'
 import { openWatch, type WatchOptions } from '../watch/open.js'
-import { resolveResource } from '../watch/resolve.js'
-import type { ResolvedResource, Resource } from '../watch/resource.js'
+import { resolveResource } from '../resource/resolve.js'
+import type { ResolvedResource, Resource } from '../resource/reference.js'
 import type { ListOptions, Watch } from '../watch/types.js'
 
 export interface Client {

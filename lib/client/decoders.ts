@@ -1,8 +1,7 @@
-import { VigilError } from '../api/errors.js'
 import { type Limits, resolveLimits } from '../api/limits.js'
 import type { AnyObject, WatchFrame } from '../api/objects.js'
 import { aBoolean, anObject, checkOptions } from '../api/options.js'
-import { FrameDecoder } from '../wire/frames.js'
+import { FrameReader } from '../wire/frame-reader.js'
 import { ListDecoder, type ListHead } from '../wire/list.js'
 
 export interface DecodeOptions {
@@ -20,17 +19,17 @@ export async function* decodeFrames<T = AnyObject>(
   options: DecodeOptions = {},
 ): AsyncGenerator<WatchFrame<T>, void> {
   checkOptions('decodeFrames()', options, rules)
-  const decoder = new FrameDecoder(resolveLimits(options.limits), options)
-  for await (const chunk of chunks) {
-    const frames: WatchFrame[] = []
-    try {
-      decoder.push(chunk, frames)
-    } finally {
-      // The frames before a bad one come out before its error.
-      yield* frames as WatchFrame<T>[]
-    }
+  const limits = resolveLimits(options.limits)
+  const iterator = Symbol.asyncIterator in chunks ? chunks[Symbol.asyncIterator]() : chunks[Symbol.iterator]()
+  const readChunk = async (): Promise<Uint8Array | undefined> => {
+    const result = await iterator.next()
+    return result.done ? undefined : result.value
   }
-  if (decoder.pending) throw new VigilError('VIGIL_CONNECTION_LOST', 'The stream was cut in the middle of an event.')
+  try {
+    for await (const frames of new FrameReader(readChunk, limits, options)) yield* frames as WatchFrame<T>[]
+  } finally {
+    await iterator.return?.()
+  }
 }
 
 /** The items in the body of one list page, as sent. The generator's return value is the rest of the list. */

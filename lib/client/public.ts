@@ -17,13 +17,13 @@ export type {
 } from '../api/transport.js'
 export type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery } from '../cache/types.js'
 export type { WaitOptions } from '../cache/wait-for.js'
-export type { Checkpoint } from '../watch/checkpoint.js'
-export type { RequestDraft, RequestPurpose } from '../watch/collection.js'
+export type { Checkpoint } from '../watch/events/checkpoint.js'
+export type { RequestDraft, RequestPurpose } from '../source/collection.js'
 export { WatchMachine } from '../watch/machine.js'
 export type { MachineClass, MachineFactory, WatchOptions } from '../watch/open.js'
 export type { DelayContext, Verdict } from '../watch/policy.js'
-export type { PathParts, ResolvedResource, Resource } from '../watch/resource.js'
-export type { Shard } from '../watch/shard.js'
+export type { PathParts, ResolvedResource, Resource } from '../resource/reference.js'
+export type { Shard } from '../source/shard.js'
 export type {
   ListOptions,
   MachineOptions,

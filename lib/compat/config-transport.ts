@@ -6,7 +6,7 @@ import type { RawResponse, Transport, TransportRequest } from '../api/transport.
 import { basicAuthorization } from '../auth/headers.js'
 import { buildTransport } from '../transport/node-transport.js'
 import type { TransportOptions } from '../transport/options.js'
-import { checkHeaders, type HeaderMap } from '../transport/request.js'
+import { checkHeaders, type HeaderMap } from '../transport/portable/request.js'
 import { carry } from './errors.js'
 import type { KubeConfigLike } from './types.js'
 

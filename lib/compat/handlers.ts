@@ -1,7 +1,7 @@
 import type { Clock } from '../api/clock.js'
 import { invalidOption, type VigilError } from '../api/errors.js'
 import { nodeHost } from '../transport/diagnostics.js'
-import { Reporter } from '../watch/reporter.js'
+import { Reporter } from '../watch/status/reporter.js'
 import { forCaller } from './errors.js'
 import { ADD, CHANGE, CONNECT, DELETE, ERROR, type ErrorCallback, UPDATE } from './types.js'
 

@@ -3,10 +3,11 @@ import { invalidOption, type VigilError } from '../api/errors.js'
 import { defaultLimits } from '../api/limits.js'
 import type { AnyObject, KubeObject } from '../api/objects.js'
 import { requestTarget } from '../api/paths.js'
+import { delayAfter } from '../api/retry.js'
 import { Store } from '../cache/store.js'
-import type { Checkpoint } from '../watch/checkpoint.js'
+import type { Checkpoint } from '../watch/events/checkpoint.js'
 import { WatchMachine } from '../watch/machine.js'
-import { type DelayContext, failureCause, suggestDelayMs } from '../watch/policy.js'
+import type { DelayContext } from '../watch/policy.js'
 import type { MachineOptions, Transition, WatchEvent } from '../watch/types.js'
 import { transportOf } from './config-transport.js'
 import { Handlers } from './handlers.js'
@@ -181,9 +182,7 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
 
   #failed(run: Run, error: VigilError): void {
     if (this.#run !== run) return
-    const kind = failureCause(error) === 'refused' ? 'refusal' : 'network'
-    const backoff = { kind, attempt: ++this.#failuresInARow } as const
-    const delayMs = suggestDelayMs(backoff, error.retryAfterMs, defaultLimits.maxRetryAfterMs, this.#clock.random())
+    const delayMs = delayAfter(error, ++this.#failuresInARow, { clock: this.#clock, limits: defaultLimits })
     this.#restartAt = this.#clock.now() + delayMs
     this.#handlers.failed(error)
     run.settleStart()

@@ -3,8 +3,8 @@ import { errorFrame, type Exchange } from './exchange.js'
 import type { Listener } from './listener.js'
 import type { Relay } from './relay.js'
 import type { Faults, LoggedRequest, RequestFilter, WatchFilter } from './types.js'
-import type { WatchStream } from './watch-stream.js'
-import type { Watches } from './watches.js'
+import type { WatchStream } from './handlers/watch-stream.js'
+import type { Watches } from './handlers/watches.js'
 
 /** Says whether the request has now been dealt with. */
 type Effect = (exchange: Exchange) => boolean

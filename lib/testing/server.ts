@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto'
 import { checkOptions } from './checks.js'
-import type { Collection, Item } from './collection.js'
+import type { Collection, Item } from './storage/collection.js'
 import type { Exchange } from './exchange.js'
 import { createFaults, FaultScript } from './faults.js'
 import { listen } from './listener.js'
 import { startRelay } from './relay.js'
-import { route } from './router.js'
-import { Store } from './store.js'
+import { route } from './handlers/router.js'
+import { Store } from './storage/store.js'
 import type { LoggedRequest, StoredObject, TestServer, TestServerOptions } from './types.js'
-import { present } from './views.js'
-import { Watches } from './watches.js'
+import { present } from './handlers/views.js'
+import { Watches } from './handlers/watches.js'
 
 const maxLoggedRequests = 1000
 

@@ -2,11 +2,11 @@ import type { Clock } from '../api/clock.js'
 import type { VigilError } from '../api/errors.js'
 import type { TransportStatus } from '../api/transport.js'
 import { publishSession, type SessionMessage } from './diagnostics.js'
-import type { Exchange } from './exchange.js'
-import type { PingSettings } from './heartbeat.js'
-import type { Line } from './line.js'
-import { lostError, reasonOf } from './network-errors.js'
-import type { Outgoing } from './request.js'
+import type { Exchange } from './portable/exchange.js'
+import type { PingSettings } from './http2/heartbeat.js'
+import type { SocketStack } from './dial/socket-stack.js'
+import { lostError, reasonOf } from './portable/network-errors.js'
+import type { Outgoing } from './portable/request.js'
 
 export interface ConnectionContext {
   readonly clock: Clock
@@ -25,7 +25,7 @@ export interface ConnectionOwner {
 /** What HTTP/2 and HTTP/1.1 connections have in common: the exchanges they carry, and how they idle and end. */
 export abstract class Connection {
   abstract readonly protocol: 'h2' | 'http/1.1'
-  readonly line: Line
+  readonly stack: SocketStack
   /** Whether the server has answered any request on it. */
   proven = false
   /** Whether the server has turned a request away unread. */
@@ -38,10 +38,10 @@ export abstract class Connection {
   #closed = false
   #idleTimer: NodeJS.Timeout | undefined
 
-  constructor(line: Line, context: ConnectionContext) {
-    this.line = line
+  constructor(stack: SocketStack, context: ConnectionContext) {
+    this.stack = stack
     this.context = context
-    line.onBreak = cause => this.close(lostError(line.route.server, reasonOf(cause), cause))
+    stack.onBreak = cause => this.close(lostError(stack.route.server, reasonOf(cause), cause))
   }
 
   /** How many exchanges it can carry at once, as of now. */
@@ -54,7 +54,7 @@ export abstract class Connection {
   }
 
   get hasRoom(): boolean {
-    return this.#accepting && !this.line.broken && this.exchanges.size < this.capacity
+    return this.#accepting && !this.stack.broken && this.exchanges.size < this.capacity
   }
 
   get idle(): boolean {
@@ -64,7 +64,7 @@ export abstract class Connection {
   get status(): TransportStatus['sessions'][number] {
     const { protocol, pingMs } = this
     return {
-      server: this.line.route.server,
+      server: this.stack.route.server,
       protocol,
       streams: this.exchanges.size,
       draining: !this.#accepting,
@@ -106,7 +106,7 @@ export abstract class Connection {
     this.#accepting = false
     if (failure) this.failAll(failure)
     this.rest()
-    this.line.destroy()
+    this.stack.destroy()
     if (this.#owner) this.#publish('close', failure)
     this.#owner?.closed(this, failure)
   }
@@ -124,19 +124,19 @@ export abstract class Connection {
 
   protected wake(): void {
     clearTimeout(this.#idleTimer)
-    this.line.keepProcessAlive(true)
+    this.stack.keepProcessAlive(true)
   }
 
   /** With nothing to carry, it must not keep the process alive. */
   protected rest(): void {
     clearTimeout(this.#idleTimer)
     if (this.#closed) return
-    this.line.keepProcessAlive(false)
+    this.stack.keepProcessAlive(false)
     this.#idleTimer = setTimeout(() => this.close(), this.context.keepIdleMs[this.protocol]).unref()
   }
 
   #publish(event: SessionMessage['event'], error?: VigilError): void {
-    const { route, address } = this.line
+    const { route, address } = this.stack
     publishSession(() => ({ event, server: route.server, address, protocol: this.protocol, ...(error && { error }) }))
   }
 }

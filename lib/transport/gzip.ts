@@ -1,10 +1,9 @@
 import { createGunzip } from 'node:zlib'
-import { VigilError } from '../api/errors.js'
-import { asNetworkError } from '../api/idle.js'
+import { asNetworkError, VigilError } from '../api/errors.js'
 import { limitError, type Limits } from '../api/limits.js'
-import { BodyQueue } from './body-queue.js'
-import { reasonOf } from './network-errors.js'
-import { discardBody } from './response.js'
+import { BodyQueue } from './portable/body-queue.js'
+import { reasonOf } from './portable/network-errors.js'
+import { discardBody } from './portable/response.js'
 import { feed } from './streams.js'
 
 /** Decodes a gzip body as it is read, and no faster. */

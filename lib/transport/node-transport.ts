@@ -13,19 +13,19 @@ import type {
   TransportStatus,
 } from '../api/transport.js'
 import { createAuthenticator } from '../auth/authenticator.js'
-import { completeTransport } from './complete.js'
+import { completeTransport } from './portable/complete.js'
 import type { ConnectionContext } from './connection.js'
 import { nodeHost, publishWarnings } from './diagnostics.js'
-import { Dialer } from './dialer.js'
-import { Exchange } from './exchange.js'
+import { Dialer } from './dial/dialer.js'
+import { Exchange } from './portable/exchange.js'
 import { pingRules, type TransportOptions, transportRules } from './options.js'
 import { Pool } from './pool.js'
-import type { Environment } from './proxy-choice.js'
-import { type HeaderMap, type Outgoing, prepareRequest } from './request.js'
-import { discardBody } from './response.js'
-import { type Route, routesOf } from './route.js'
-import { fingerprint } from './server-url.js'
-import { publicKeysOf, sameTls } from './tls.js'
+import type { Environment } from './dial/proxy-choice.js'
+import { type HeaderMap, type Outgoing, prepareRequest } from './portable/request.js'
+import { discardBody } from './portable/response.js'
+import { type Route, routesOf } from './dial/route.js'
+import { fingerprint } from './portable/server-url.js'
+import { publicKeysOf, sameTls } from './dial/tls.js'
 
 /** Parts that tests and other shells supply in place of the usual ones. */
 export interface TransportParts {

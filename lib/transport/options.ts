@@ -3,7 +3,7 @@ import type { ConnectionSettings } from '../api/connection.js'
 import type { Limits } from '../api/limits.js'
 import { aBoolean, aDuration, aFunction, anObject, aText, aTextList, type Rule } from '../api/options.js'
 import { credentialRules } from '../auth/authenticator.js'
-import { isHeaderValue } from './request.js'
+import { isHeaderValue } from './portable/request.js'
 
 export interface TransportOptions extends ConnectionSettings {
   /** PING after `intervalMs` of silence (2,000); the connection is dead `timeoutMs` later (3,000). */

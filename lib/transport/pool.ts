@@ -3,10 +3,10 @@ import type { Identity } from '../api/connection.js'
 import { closedError, VigilError } from '../api/errors.js'
 import type { TransportStatus } from '../api/transport.js'
 import type { Connection, ConnectionOwner } from './connection.js'
-import type { Dialer } from './dialer.js'
-import { type Exchange, isSilence } from './exchange.js'
-import type { Outgoing } from './request.js'
-import { sameClientCertificate } from './tls.js'
+import type { Dialer } from './dial/dialer.js'
+import { type Exchange, isSilence } from './portable/exchange.js'
+import type { Outgoing } from './portable/request.js'
+import { sameClientCertificate } from './dial/tls.js'
 
 const redialFloorMs = 250
 // Each HTTP/1.1 request needs a socket of its own, so a server that is known to be up is dialled in parallel.
@@ -81,7 +81,7 @@ export class Pool implements ConnectionOwner {
     // A server that completes handshakes and answers nothing must not draw a storm of them.
     if (!connection.proven && (failure || connection.refused)) this.#pause()
     if (!failure || failure.code === 'VIGIL_CLOSED') return
-    this.#dialer.suspect(connection.line)
+    this.#dialer.suspect(connection.stack)
     if (!isSilence(failure)) return
     // Unused connections send no PING, and have likely died with this one.
     for (const other of this.#connections) if (other.idle) other.close()

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http'
 import type { Readable } from 'node:stream'
-import type { HeaderMap, Outgoing } from './request.js'
-import type { Route } from './route.js'
+import type { HeaderMap, Outgoing } from './portable/request.js'
+import type { Route } from './dial/route.js'
 
 /** Feeds a stream to a sink, with backpressure. The function returned hands over what a paused stream still holds. */
 export function feed(stream: Readable, sink: { push(chunk: Uint8Array): boolean }): () => void {

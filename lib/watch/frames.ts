@@ -2,10 +2,10 @@ import { VigilError } from '../api/errors.js'
 import type { WatchFrame } from '../api/objects.js'
 import { frameError } from '../api/status.js'
 import { FrameDecoder } from '../wire/frames.js'
-import type { Collection, OpenStream } from './collection.js'
-import type { Health } from './health.js'
-import type { Journal } from './journal.js'
-import { Turn } from './turn.js'
+import type { Collection, OpenStream } from '../source/collection.js'
+import type { Health } from './status/health.js'
+import type { Journal } from './events/journal.js'
+import { TimeSlice } from '../source/time-slice.js'
 
 /** The parts of one watch that its attempts work on. */
 export interface Parts {
@@ -27,7 +27,7 @@ export async function readFrames(
 ): Promise<void> {
   const { clock, limits, options } = collection
   const decoder = new FrameDecoder(limits, options)
-  const turn = new Turn(clock)
+  const slice = new TimeSlice(clock)
 
   // A function of its own, so that a quiet watch does not keep its last chunk and objects alive across the wait.
   const decode = (chunk: Uint8Array | undefined): boolean => {
@@ -36,7 +36,7 @@ export async function readFrames(
         throw new VigilError('VIGIL_CONNECTION_LOST', 'The stream was cut in the middle of an event.')
       return false
     }
-    turn.startWork()
+    slice.startWork()
     health.heard(chunk.length)
     const frames: WatchFrame[] = []
     let damage: unknown
@@ -50,7 +50,7 @@ export async function readFrames(
       if (handle(frame)) return false
     }
     if (damage) throw damage
-    turn.stopWork()
+    slice.stopWork()
     return true
   }
 
@@ -63,7 +63,7 @@ export async function readFrames(
 
   try {
     while (decode(await body.read())) {
-      if (turn.endIfLong()) await new Promise<void>(resolve => clock.setTimer(resolve, 0))
+      if (slice.endIfLong()) await new Promise<void>(resolve => clock.setTimer(resolve, 0))
       health.waitedForNetwork(lapMs())
       const emptied = journal.outbox.emptied()
       if (!emptied) continue

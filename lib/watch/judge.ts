@@ -1,6 +1,7 @@
 import { amend, type VigilError } from '../api/errors.js'
-import type { Collection } from './collection.js'
-import { failureCause, isPoison, type Verdict } from './policy.js'
+import { failureCause } from '../api/retry.js'
+import type { Collection } from '../source/collection.js'
+import { isPoison, type Verdict } from './policy.js'
 import type { Input, Spell, State } from './transitions.js'
 
 /** How one step ended. `error` is absent when it was routine. */

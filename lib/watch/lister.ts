@@ -1,8 +1,8 @@
 import { abortedError, amend, type VigilError } from '../api/errors.js'
-import { notWatchable } from './collection.js'
+import { notWatchable } from '../source/collection.js'
 import { type Parts, readFrames } from './frames.js'
-import { versionOf } from './named.js'
-import { PagedList } from './paged-list.js'
+import { versionOf } from '../source/named.js'
+import { PagedList } from '../source/paged-list.js'
 
 const expiriesBeforeError = 3
 // Initial events come back to back, so this much silence means that the end bookmark is not coming.

@@ -2,8 +2,8 @@ import { invalidOption } from '../api/errors.js'
 import { isRecord } from '../api/objects.js'
 import { aBoolean, aCount, aDuration, aFunction, anObject, aSignal, aString, type Rule } from '../api/options.js'
 import { isPathSegment } from '../api/paths.js'
-import { isKnownNamespaced, type ResourceRef } from './resource.js'
-import { aShard } from './shard.js'
+import { isKnownNamespaced, type ResourceRef } from '../resource/reference.js'
+import { aShard } from '../source/shard.js'
 
 // The server answers a list in an impossible namespace, such as "a,b", with an empty one that would look synced.
 const isNamespace = (value: unknown): boolean =>

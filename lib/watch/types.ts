@@ -1,8 +1,8 @@
 import type { Clock } from '../api/clock.js'
 import type { ErrorCode, VigilError, WatchPhase } from '../api/errors.js'
 import type { AnyObject, Delivered, ObjectStub } from '../api/objects.js'
-import type { Checkpoint } from './checkpoint.js'
-import type { Shard } from './shard.js'
+import type { Checkpoint } from './events/checkpoint.js'
+import type { Shard } from '../source/shard.js'
 
 /** A stub of a `T`. Its other fields are `unknown`, so that it cannot pass for a whole object. */
 export type StubOf<T> = ObjectStub & { [Field in Exclude<keyof T, keyof ObjectStub>]?: unknown }

@@ -1,12 +1,11 @@
 import { sleep } from '../api/clock.js'
-import type { VigilError } from '../api/errors.js'
-import { asNetworkError } from '../api/idle.js'
+import { asNetworkError, type VigilError } from '../api/errors.js'
 import { onAbort } from '../api/signals.js'
 import { type Link, unguardedBoundMs, unguardedWatchMs } from '../api/transport.js'
 import { type Parts, readFrames } from './frames.js'
-import { versionOf } from './named.js'
-import { suggestDelayMs } from './policy.js'
-import { probeVersion } from './probe.js'
+import { versionOf } from '../source/named.js'
+import { suggestDelayMs } from '../api/retry.js'
+import { probeVersion } from '../source/probe.js'
 import type { Spell } from './transitions.js'
 
 const healthySpellMs = 1000

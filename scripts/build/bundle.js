@@ -19,8 +19,8 @@ const fewChunks = {
     })
     onLoad({ filter: /\.ts$/ }, ({ path }) => {
       if (!outer.has(path)) return
-      const beneath = basename(dirname(path)) === 'transport' ? './index.js' : '../index.js'
-      return { contents: `${readFileSync(path, 'utf8')}\nimport '${beneath}'\n`, loader: 'ts' }
+      const beneath = sourceOf(path.startsWith(dirname(sourceOf('transport/index'))) ? 'transport/index' : 'index')
+      return { contents: `${readFileSync(path, 'utf8')}\nimport ${JSON.stringify(beneath)}\n`, loader: 'ts' }
     })
   },
 }

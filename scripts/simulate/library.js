@@ -8,9 +8,9 @@ const entry = "export { createClient, VigilError } from './core.js'\nexport { de
 
 /** Sizes at which the code changes its ways, lowered so that a few objects reach both sides of each. */
 const thresholds = [
-  { file: 'watch/ledger.ts', find: 'const maxOnHeap =', put: 'const maxOnHeap = 8 ||' },
-  { file: 'watch/paged-list.ts', find: 'const leadBytes =', put: 'const leadBytes = 1000 ||' },
-  { file: 'watch/journal.ts', find: 'const deletesPerBatch =', put: 'const deletesPerBatch = 3 ||' },
+  { file: 'watch/events/ledger.ts', find: 'const maxOnHeap =', put: 'const maxOnHeap = 8 ||' },
+  { file: 'source/paged-list.ts', find: 'const leadBytes =', put: 'const leadBytes = 1000 ||' },
+  { file: 'watch/events/journal.ts', find: 'const deletesPerBatch =', put: 'const deletesPerBatch = 3 ||' },
 ]
 
 /** The source in lib/ as one ES module. Each bug, as `{ file, find, put }`, is planted in memory only. */

@@ -4,7 +4,7 @@ import { readArguments } from '../../lib/cli/arguments.js'
 import { describeChanges } from '../../lib/cli/changes.js'
 import { Follower } from '../../lib/cli/follower.js'
 import { jsonFormat, nameFormat } from '../../lib/cli/formats.js'
-import { keepPlace } from '../../lib/cli/keeper.js'
+import { saveCheckpoints } from '../../lib/cli/checkpoint-saver.js'
 import { Output } from '../../lib/cli/output.js'
 import { Table } from '../../lib/cli/table.js'
 import { Screen } from '../../lib/cli/text.js'
@@ -23,7 +23,7 @@ t.test("kubectl's spellings of flags", async t => {
     ['-Aw -ojson', { 'all-namespaces': true, watch: true, output: 'json' }],
     ['--watch-only=true --all-namespaces=false', { 'watch-only': true, 'all-namespaces': false }],
   ]) {
-    t.strictSame(read(`${line} pods`), { flags, wishes: [{ type: 'pods' }] }, line)
+    t.strictSame(read(`${line} pods`), { flags, resources: [{ type: 'pods' }] }, line)
   }
 })
 
@@ -36,7 +36,7 @@ t.test("kubectl's spellings of resources", async t => {
   ]) {
     t.equal(
       read(line)
-        .wishes.map(wish => Object.values(wish).join('/'))
+        .resources.map(resource => Object.values(resource).join('/'))
         .join(' '),
       want,
       line,
@@ -161,20 +161,20 @@ t.test('a follower takes no further event until the output has room', async t =>
   t.equal(waits.length, 2)
 })
 
-function keeper() {
+function saver() {
   const [clock, stop] = [new FakeClock(), new AbortController()]
   const state = { clock, stop, printed: 0, saves: [], flush: async () => true }
-  const keeping = {
+  const saving = {
     progress: () => String(state.printed),
     checkpoints: () => state.printed,
     flush: () => state.flush(),
     save: async place => state.saves.push([clock.now(), place]),
   }
-  return Object.assign(state, { done: keepPlace(keeping, clock, stop.signal) })
+  return Object.assign(state, { done: saveCheckpoints(saving, clock, stop.signal) })
 }
 
 t.test('the place is saved once a second, after the last event, not in silence, and at the end', async t => {
-  const state = keeper()
+  const state = saver()
   while (state.printed < 15) {
     state.printed++
     await state.clock.advance(100)
@@ -195,7 +195,7 @@ for (const [claim, taken, want] of [
   ['nothing is saved once stdout has failed', false, []],
 ]) {
   t.test(claim, async t => {
-    const state = keeper()
+    const state = saver()
     let finishWrite
     state.flush = () => new Promise(resolve => (finishWrite = resolve))
     state.printed = 1

@@ -1,6 +1,6 @@
 import t from 'tap'
 import { WatchMachine } from '../../lib/index.js'
-import { fnv1a, hex64, shardSelector } from '../../lib/watch/shard.js'
+import { fnv1a, hex64, shardSelector } from '../../lib/source/shard.js'
 import { FakeClock } from '../support/fake-clock.js'
 import { pod, record, rig, take } from '../support/rig.js'
 import { until } from '../support/until.js'

@@ -1,5 +1,5 @@
 import t from 'tap'
-import { lazyImport } from '../../lib/transport/lazy-import.js'
+import { lazyImport } from '../../lib/transport/dial/lazy-import.js'
 
 // What esbuild turns an import() into, in a bundle of one file.
 const bundled = body => () => Promise.resolve().then(body)

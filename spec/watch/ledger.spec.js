@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict'
 import fc from 'fast-check'
 import t from 'tap'
-import { Ledger, markOf } from '../../lib/watch/ledger.js'
-import { PackedMap } from '../../lib/watch/packed-map.js'
+import { Ledger, markOf } from '../../lib/watch/events/ledger.js'
+import { PackedMap } from '../../lib/watch/events/packed-map.js'
 
 t.test('a PackedMap behaves as a Map', async t => {
   const text = fc.oneof(fc.string({ unit: 'binary' }), fc.constant('\ufeff€'.repeat(300)))

@@ -1,5 +1,5 @@
 import t from 'tap'
-import { suggestDelayMs } from '../../lib/watch/policy.js'
+import { suggestDelayMs } from '../../lib/api/retry.js'
 import { initial, next } from '../../lib/watch/transitions.js'
 
 const spell = (changes = {}) => ({ resourceVersion: '42', opened: true, lasted: false, ...changes })

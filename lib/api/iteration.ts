@@ -1,0 +1,50 @@
+import { VigilError } from './errors.js'
+
+type Result<T> = IteratorResult<T, undefined>
+
+export const done = { done: true, value: undefined } as const
+
+/** An iterator whose `return()` settles a pending `next()` at once, which a native async generator does not do. */
+export function iteratorOver<T>(next: () => Promise<Result<T>>, close: () => unknown): AsyncIterableIterator<T> {
+  return {
+    next,
+    async return() {
+      await close()
+      return done
+    },
+    [Symbol.asyncIterator]() {
+      return this
+    },
+  }
+}
+
+/** Calls of `next()` that have not settled, served in order. */
+export class Takers<T> {
+  readonly #waiting: ((result: Result<T> | Promise<Result<T>>) => void)[] = []
+  readonly #poll: () => Result<T> | Promise<never> | undefined
+
+  /** `poll` gives the next result, a rejection, or undefined while there is neither. */
+  constructor(poll: () => Result<T> | Promise<never> | undefined) {
+    this.#poll = poll
+  }
+
+  get isWaiting(): boolean {
+    return this.#waiting.length > 0
+  }
+
+  next(): Promise<Result<T>> {
+    const result = this.isWaiting ? undefined : this.#poll()
+    return result ? Promise.resolve(result) : new Promise(resolve => this.#waiting.push(resolve))
+  }
+
+  /** Call when `poll` may have something new. */
+  serve(): void {
+    for (let result; this.isWaiting && (result = this.#poll());) this.#waiting.shift()!(result)
+  }
+}
+
+export function alreadyConsumed(what: 'watch' | 'list'): VigilError {
+  const advice =
+    what === 'watch' ? 'Start another, or share one through client.informer().' : 'Call client.list() again.'
+  return new VigilError('VIGIL_ALREADY_CONSUMED', `A ${what} can be iterated only once. ${advice}`, { phase: 'setup' })
+}

@@ -1,0 +1,46 @@
+import type { Duplex } from 'node:stream'
+import type { TLSSocket } from 'node:tls'
+import type { Connection, ConnectionContext } from '../connection.js'
+import { Http2Connection, startSession } from '../http2/connection.js'
+import type { SocketStack } from './socket-stack.js'
+import { dialError, proxyError, reasonOf } from '../portable/network-errors.js'
+import { hostOf } from './proxy-choice.js'
+import { encrypt, type Trust } from './tls.js'
+
+export interface HandshakeContext extends ConnectionContext {
+  readonly tlsServerName: string | undefined
+}
+
+const protocols = ['h2', 'http/1.1']
+
+/** Takes a stack from its first packet to a connection that is ready for requests. */
+export async function handshake(stack: SocketStack, trust: Trust, context: HandshakeContext): Promise<Connection> {
+  const { url, server, secure, proxy, forwarder } = stack.route
+
+  let socket: Duplex
+  try {
+    socket = await stack.reach(stack.tcp, 'connect')
+    if (proxy?.protocol === 'https:') {
+      socket = await encrypt(stack, socket, {
+        name: hostOf(proxy),
+        trust,
+        protocols: forwarder ? ['http/1.1'] : protocols,
+      })
+    }
+    if (proxy && !forwarder) socket = await (await import('./tunnel.js')).openTunnel(stack, socket, proxy)
+  } catch (error) {
+    throw proxy ? proxyError(proxy, reasonOf(error), error) : dialError(server, error)
+  }
+
+  try {
+    if (secure) socket = await encrypt(stack, socket, { name: context.tlsServerName || hostOf(url), trust, protocols })
+    if (secure && (socket as TLSSocket).alpnProtocol === 'h2') {
+      return new Http2Connection(stack, await startSession(stack, url.origin, socket), context)
+    }
+    return await stack.step((resolve, reject) =>
+      import('../http1/connection.js').then(({ openHttp1 }) => openHttp1(stack, socket, context)).then(resolve, reject),
+    )
+  } catch (error) {
+    throw dialError(server, error)
+  }
+}

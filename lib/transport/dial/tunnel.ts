@@ -1,0 +1,53 @@
+import type { ClientRequest, IncomingMessage } from 'node:http'
+import type { Duplex } from 'node:stream'
+import type { TLSSocket } from 'node:tls'
+import { messageOf, VigilError } from '../../api/errors.js'
+import { lazyImport } from './lazy-import.js'
+import { loadHttp1 } from '../http1/request.js'
+import { startSession } from '../http2/connection.js'
+import type { SocketStack } from './socket-stack.js'
+import { hostOf, portOf, proxyHeaders, proxyLogin } from './proxy-choice.js'
+
+/** Asks the proxy at the other end of `socket` for a byte stream to the server. */
+export async function openTunnel(stack: SocketStack, socket: Duplex, proxy: URL): Promise<Duplex> {
+  if (proxy.protocol.startsWith('socks')) return openSocks(stack, proxy)
+  const { url } = stack.route
+  const authority = `${url.hostname}:${portOf(url)}`
+  const options = { method: 'CONNECT', path: authority, headers: { host: authority, ...proxyHeaders(proxy) } }
+  let request: ClientRequest
+  if ((socket as TLSSocket).alpnProtocol === 'h2') {
+    // Its CONNECT requests carry a path and a scheme, which proxies refuse.
+    if (process.versions.bun)
+      throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'Bun cannot use an HTTP/2 proxy. Use SOCKS.')
+    const { default: Http2Request } = await import('http2-wrapper/source/client-request.js')
+    // A session of its own, not the package's shared agent: a dead one must never be used again.
+    request = new Http2Request(proxy.origin, { ...options, h2session: await startSession(stack, proxy.origin, socket) })
+  } else {
+    request = (await loadHttp1())(stack, socket, options)
+  }
+  request.on('error', error => stack.destroy(error))
+  return stack.step((resolve, reject) => {
+    const onAnswer = ({ statusCode = 0 }: IncomingMessage, tunnel?: Duplex): void => {
+      if (tunnel && statusCode >= 200 && statusCode < 300) resolve(tunnel === socket ? socket : stack.add(tunnel))
+      else reject(new Error(`it answered ${statusCode} when asked for ${authority}`))
+    }
+    request.on('connect', onAnswer).on('response', onAnswer).end()
+  })
+}
+
+async function openSocks(stack: SocketStack, proxy: URL): Promise<Duplex> {
+  const socks = await lazyImport(() => import('socks'))
+  const { SocksClient } = socks.default ?? socks
+  const { url } = stack.route
+  const [userId, password] = proxyLogin(proxy) ?? []
+  await stack.step((resolve, reject) =>
+    SocksClient.createConnection({
+      command: 'connect',
+      existing_socket: stack.tcp,
+      proxy: { type: 5, host: stack.address, port: stack.port, userId, password },
+      destination: { host: hostOf(url), port: portOf(url) },
+      // The package's own error carries these options, password and all.
+    }).then(resolve, error => reject(new Error(messageOf(error)))),
+  )
+  return stack.tcp
+}

@@ -1,0 +1,200 @@
+import { type ClientHttp2Session, connect, constants } from 'node:http2'
+import type { Duplex } from 'node:stream'
+import { VigilError } from '../../api/errors.js'
+import { printable } from '../../api/status.js'
+import { Connection, type ConnectionContext } from '../connection.js'
+import type { Exchange, Outcome } from '../portable/exchange.js'
+import { Heartbeat } from './heartbeat.js'
+import { Http2Reader } from './stream-reader.js'
+import type { SocketStack } from '../dial/socket-stack.js'
+import { lostError, unsendableError } from '../portable/network-errors.js'
+import type { Outgoing } from '../portable/request.js'
+import { requestHeaders } from '../streams.js'
+
+const MiB = 1024 * 1024
+// What a stalled reader can hold, and what one stream can move in a round trip. At 2 MiB a sync peaked 20 MiB higher.
+const streamWindowBytes = MiB / 2
+// Node reopens this window as bytes arrive, read or not, so stalled streams never use it up.
+const connectionWindowBytes = 16 * MiB
+const lastUsableStreamId = 2 ** 31 - 1000
+// From nghttp2 1.67, 1,000 frames for streams that we cancelled end the session. A full window is 128 or more.
+const maxAbandonedDownloads = 4
+const slowestPingIntervalMs = 300_000
+
+/** Starts a session on a socket. Until the server's SETTINGS come, neither its health nor its stream limit is known. */
+export async function startSession(stack: SocketStack, origin: string, socket: Duplex): Promise<ClientHttp2Session> {
+  const session = connect(origin, {
+    createConnection: () => socket,
+    settings: { enablePush: false, initialWindowSize: streamWindowBytes },
+    // In megabytes. Past it Node resets streams, and it counts request bodies that wait to be sent.
+    maxSessionMemory: 1024,
+  })
+  await stack.reach(stack.add(session), 'remoteSettings')
+  // On Bun, a wider connection window stalls the body for good.
+  if (!process.versions.bun) session.setLocalWindowSize(connectionWindowBytes)
+  return session
+}
+
+export class Http2Connection extends Connection {
+  readonly protocol = 'h2'
+  readonly #session: ClientHttp2Session
+  readonly #readers = new Map<Exchange, Http2Reader>()
+  readonly #heartbeat: Heartbeat
+  #streamLimit = 0
+  #lastProcessedId = Infinity
+  #pinged = false
+  #abandonedDownloads = 0
+
+  constructor(stack: SocketStack, session: ClientHttp2Session, context: ConnectionContext) {
+    super(stack, context)
+    this.#session = session
+    this.#heartbeat = new Heartbeat(context.ping, context.clock, {
+      received: () => stack.tcp.bytesRead,
+      ping: onAnswer => this.#ping(onAnswer),
+      dead: () => this.#die(),
+      examine: () => stack.checkForReset(),
+    })
+    this.#onSettings()
+    session.on('remoteSettings', () => this.#onSettings())
+    session.on('goaway', (code, lastId, data?: Buffer) => this.#onGoaway(code, lastId, data?.toString() ?? ''))
+    // Node closes a session that failed to send a frame, which ends PING as GOAWAY does.
+    session.on('frameError', () => this.#loseGuard())
+  }
+
+  protected get capacity(): number {
+    return this.#session.closed || this.#session.destroyed ? 0 : this.#streamLimit
+  }
+
+  protected override get pingMs(): number | null {
+    return this.#heartbeat.pingMs
+  }
+
+  protected carry(request: Outgoing, exchange: Exchange): void {
+    const { route } = this.stack
+    let reader: Http2Reader | undefined
+    let isDownload = false
+    const release = (outcome: Outcome): void => {
+      if (isDownload && outcome !== 'complete' && ++this.#abandonedDownloads >= maxAbandonedDownloads) this.retire()
+      this.#readers.delete(exchange)
+      reader?.free()
+      this.release(exchange)
+    }
+    exchange.attach({ resume: () => reader?.stream.resume(), release }, this.#heartbeat)
+    const headers = {
+      ':method': request.method,
+      ':authority': route.url.host,
+      ':path': route.prefix + request.target,
+      ...requestHeaders(request, route),
+    }
+    try {
+      // Bun would drop the body, and the server would delete with no preconditions or dry run.
+      if (request.body && request.method === 'DELETE' && process.versions.bun) {
+        throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'Bun cannot send a DELETE with a body. Use the query.')
+      }
+      const stream = this.#session.request(headers, { endStream: !request.body })
+      reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader!))
+      this.#readers.set(exchange, reader)
+      // Node 26 answers with a stream that is never sent, where older releases throw.
+      if (stream.id === undefined && this.capacity === 0) throw new Error('the session had closed')
+      stream.on('response', ({ 'content-length': length }) => {
+        this.proven = true
+        isDownload = !request.isWatch && !(Number(length) < 65_536)
+      })
+      stream.on('frameError', () => this.#loseGuard())
+      if (request.body) stream.end(request.body)
+      if (stream.id! > lastUsableStreamId) this.retire()
+    } catch (error) {
+      if (this.capacity > 0) return exchange.finish(unsendableError(error))
+      this.#refuse(exchange, 'the session had closed')
+    }
+  }
+
+  protected override wake(): void {
+    super.wake()
+    this.#heartbeat.start()
+  }
+
+  protected override rest(): void {
+    super.rest()
+    this.#heartbeat.stop()
+  }
+
+  protected override failAll(failure: VigilError): void {
+    for (const [exchange, reader] of this.#readers) {
+      if (reader.stream.id! > this.#lastProcessedId && !exchange.answered) this.#markUnprocessed(exchange)
+      if (failure.code !== 'VIGIL_CLOSED') reader.salvage()
+    }
+    super.failAll(failure)
+  }
+
+  #ping(onAnswer: () => void): void {
+    if (this.#session.destroyed) return
+    this.#pinged = true
+    this.#session.ping(error => error ?? onAnswer())
+  }
+
+  #die(): void {
+    const silence = `${this.stack.route.server} sent nothing for ${this.#heartbeat.staleBoundMs} ms, not even an answer to PING.`
+    const advice = 'Check the server and the network, or raise ping.timeoutMs on a slow link.'
+    this.close(new VigilError('VIGIL_CONNECTION_DEAD', `${silence} ${advice}`))
+  }
+
+  #onSettings(): void {
+    if (this.#session.destroyed) return
+    this.#streamLimit = this.#session.remoteSettings.maxConcurrentStreams ?? Infinity
+    if (this.#streamLimit === 0) this.retire()
+    if (this.#readers.size <= this.#streamLimit) return
+    // Requests that had not left yet would wait, unseen, for a watch to end.
+    for (const [exchange, { stream }] of this.#readers) {
+      const unsent = !exchange.answered && stream.state.state === constants.NGHTTP2_STREAM_STATE_IDLE
+      if (unsent) this.#refuse(exchange, 'the server lowered its stream limit')
+    }
+  }
+
+  #onGoaway(code: number, lastId: number, reason: string): void {
+    this.#lastProcessedId = lastId
+    if (code === constants.NGHTTP2_NO_ERROR) {
+      // Node does this by itself. Bun would destroy the open streams.
+      this.#session.close()
+      return this.#loseGuard()
+    }
+    if (code === constants.NGHTTP2_ENHANCE_YOUR_CALM && (reason ? /ping/i.test(reason) : this.#pinged)) {
+      const { ping } = this.context
+      // From this session's own interval, so that ten sessions told off at once double it only once.
+      const doubledMs = Math.min(2 * (this.#heartbeat.staleBoundMs - ping.timeoutMs), slowestPingIntervalMs)
+      ping.intervalMs = Math.max(ping.intervalMs, doubledMs)
+    }
+    const said = reason && ` (${printable(reason, 100)})`
+    this.close(lostError(this.stack.route.server, `the server sent GOAWAY with code ${code}${said}`))
+  }
+
+  #loseGuard(): void {
+    this.#heartbeat.stop()
+    for (const exchange of this.exchanges) exchange.bound()
+    this.drain()
+  }
+
+  #onCut(exchange: Exchange, { stream, error }: Http2Reader): void {
+    const { rstCode, id = Infinity } = stream
+    const { server } = this.stack.route
+    if (this.#session.destroyed || this.stack.tcp.destroyed) return this.stack.destroy(error)
+    if (!exchange.answered && (rstCode === constants.NGHTTP2_REFUSED_STREAM || id > this.#lastProcessedId)) {
+      return this.#refuse(exchange, 'the server refused the stream')
+    }
+    if (rstCode === constants.NGHTTP2_ENHANCE_YOUR_CALM) this.drain()
+    exchange.finish(lostError(server, `the stream was reset with code ${rstCode}`, error))
+  }
+
+  #markUnprocessed(exchange: Exchange): void {
+    this.refused = true
+    const tookOthers = this.proven || (this.#lastProcessedId > 0 && this.#lastProcessedId < lastUsableStreamId)
+    exchange.setback = tookOthers ? 'crowded-out' : 'refused'
+  }
+
+  /** The server has provably not acted on the request, so another session may take it. */
+  #refuse(exchange: Exchange, reason: string): void {
+    this.#markUnprocessed(exchange)
+    this.retire()
+    exchange.finish(lostError(this.stack.route.server, reason))
+  }
+}

@@ -1,0 +1,71 @@
+import type { ClientHttp2Stream } from 'node:http2'
+import type { Exchange } from '../portable/exchange.js'
+import { feed, responseHeaders } from '../streams.js'
+
+const cancelCode = 8
+// Only Bun gets here: it reopens the window of a stream that nobody reads.
+const maxBacklogBytes = 32 * 1024 * 1024
+
+/** One HTTP/2 stream, read into an exchange. */
+export class Http2Reader {
+  readonly stream: ClientHttp2Stream
+  /** What node:http2 reported, if anything. */
+  error: Error | undefined
+  readonly #exchange: Exchange
+  readonly #flush: () => void
+  #complete = false
+
+  /** `onCut` is told when the stream closes before the server has ended it. */
+  constructor(stream: ClientHttp2Stream, exchange: Exchange, onCut: () => void) {
+    this.stream = stream
+    this.#exchange = exchange
+    this.#flush = feed(stream, exchange)
+    this.#observePushes()
+    const settle = (): void => {
+      if (!exchange.finished && !this.salvage()) onCut()
+    }
+    stream.on('response', headers => exchange.respond(headers[':status']!, responseHeaders(headers)))
+    stream.on('error', error => (this.error = error))
+    stream.on('end', () => this.#complete && settle())
+    stream.on('close', settle)
+  }
+
+  /** Hands over every byte that has arrived. If that is the whole response, ends the exchange and says so. */
+  salvage(): boolean {
+    this.#flush()
+    if (!this.#complete || !this.#exchange.answered) return false
+    this.#exchange.finish()
+    return true
+  }
+
+  /** Frees the stream, telling the server if either side has more to send. */
+  free(): void {
+    const { stream } = this
+    if (stream.destroyed) return
+    if (this.#complete && stream.writableFinished) return void stream.resume()
+    stream.close(cancelCode)
+    stream.destroy()
+  }
+
+  #observePushes(): void {
+    const { stream } = this
+    const { push } = stream
+    stream.push = (chunk: Buffer | null) => {
+      if (chunk === null) {
+        // A reset or a cut also ends the readable side, often with no error, but it leaves one of these marks.
+        this.#complete ||= !stream.closed && stream.rstCode === 0 && stream.session?.destroyed === false
+        // A paused stream would hold its place, or hide a reset with code 0, until its reader came back.
+        if (!this.#complete) process.nextTick(() => stream.destroy())
+        else if (stream.isPaused()) process.nextTick(() => this.salvage())
+      } else if (stream.readableLength > maxBacklogBytes) {
+        stream.close(cancelCode)
+        stream.destroy()
+        return false
+      } else if (stream.isPaused() && chunk.length * 4 < chunk.buffer.byteLength) {
+        // While it waits, a small chunk would pin the whole socket read that it is a view of.
+        chunk = Buffer.from(chunk)
+      }
+      return push.call(stream, chunk)
+    }
+  }
+}

@@ -1,0 +1,100 @@
+import { invalidOption, messageOf } from '../../api/errors.js'
+import { anObject, aSignal, aString, checkOptions, type Rule } from '../../api/options.js'
+import { requestTarget } from '../../api/paths.js'
+import { type TransportRequest, unguardedWatchMs } from '../../api/transport.js'
+
+export type HeaderMap = Record<string, string | string[]>
+
+/** A request that has been checked and encoded, ready for any protocol. */
+export interface Outgoing {
+  readonly method: string
+  /** The path and query, without the server's prefix. */
+  readonly target: string
+  readonly headers: HeaderMap
+  readonly body: Uint8Array | undefined
+  readonly signal: AbortSignal | undefined
+  readonly isWatch: boolean
+}
+
+const token = /^[\w!#$%&'*+.^`|~-]+$/
+const framingHeaders =
+  /^(connection|content-length|expect|host|http2-settings|keep-alive|proxy-connection|te|transfer-encoding|upgrade)$/
+
+export const targetRules = { path: aString, query: anObject, headers: anObject, signal: aSignal }
+
+const requestRules: Record<string, Rule> = {
+  method: ['an HTTP method', value => typeof value === 'string' && token.test(value) && !/^connect$/i.test(value)],
+  ...targetRules,
+  body: ['anything', () => true],
+}
+
+export function isHeaderValue(value: unknown): value is string {
+  return typeof value === 'string' && /^[\t -~\x80-\xff]*$/.test(value)
+}
+
+/** Lower-cases the names. A value is never quoted in an error, since it may be a secret. */
+export function checkHeaders(given: HeaderMap = {}): HeaderMap {
+  const entries = Object.entries(given).filter(([, value]) => value !== undefined)
+  return Object.fromEntries(
+    entries.map(([givenName, value]) => {
+      const name = givenName.toLowerCase()
+      if (!token.test(name) || framingHeaders.test(name)) {
+        throw invalidOption(`The header ${JSON.stringify(givenName)} cannot be set on a request. Leave it out.`)
+      }
+      if (![value].flat().every(isHeaderValue)) {
+        throw invalidOption(`The header "${name}" must be Latin-1 text with no line break or control character.`)
+      }
+      return [name, typeof value === 'string' ? value.trim() : value.map(each => each.trim())]
+    }),
+  )
+}
+
+export function prepareRequest(request: TransportRequest, defaultHeaders: HeaderMap): Outgoing {
+  checkOptions('request', request, requestRules)
+  const method = request.method?.toUpperCase() ?? 'GET'
+  const target = requestTarget(request.path, request.query)
+  const body = encodeBody(request.body)
+  if (body && (method === 'GET' || method === 'HEAD')) {
+    throw invalidOption(`A ${method} request cannot have a body. Set the method, or leave the body out.`)
+  }
+  const headers: HeaderMap = { accept: 'application/json', ...defaultHeaders, ...checkHeaders(request.headers) }
+  if (body) headers['content-type'] ??= method === 'PATCH' ? patchType(request.body) : 'application/json'
+  const isWatch = /[?&]watch=(true|1)(&|$)/i.test(target)
+  return { method, target, headers, body, signal: request.signal, isWatch }
+}
+
+// The API server refuses a PATCH in plain application/json.
+function patchType(body: unknown): string {
+  return Array.isArray(body) ? 'application/json-patch+json' : 'application/merge-patch+json'
+}
+
+function encodeBody(body: unknown): Uint8Array | undefined {
+  if (body === undefined) return undefined
+  if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength)
+  if (body instanceof ArrayBuffer) return new Uint8Array(body)
+  return new TextEncoder().encode(typeof body === 'string' ? body : toJson(body))
+}
+
+function toJson(body: unknown): string {
+  let problem = 'it is a function, a stream or a blob'
+  try {
+    // These would otherwise go out as "{}".
+    const isStream = Symbol.asyncIterator in Object(body) || typeof (body as Blob | null)?.stream === 'function'
+    const text = isStream ? undefined : JSON.stringify(body)
+    if (text !== undefined) return text
+  } catch (error) {
+    problem = messageOf(error)
+  }
+  throw invalidOption(`The body must be text, bytes or a JSON value, but ${problem}.`)
+}
+
+/** For a connection with no PING: a watch's target with a short lifetime, so that its end proves life. */
+export function shortenWatch({ target, isWatch }: Outgoing): { target: string; lifetimeMs?: number } {
+  if (!isWatch) return { target }
+  const queryAt = target.indexOf('?') + 1
+  const query = new URLSearchParams(target.slice(queryAt))
+  const askedMs = Number(query.get('timeoutSeconds')) * 1000
+  if (askedMs > 0 && askedMs <= unguardedWatchMs) return { target, lifetimeMs: askedMs }
+  query.set('timeoutSeconds', String(unguardedWatchMs / 1000))
+  return { target: target.slice(0, queryAt) + query.toString(), lifetimeMs: unguardedWatchMs }
+}

@@ -1,0 +1,111 @@
+import { VigilError } from '../../api/errors.js'
+import { isRecord } from '../../api/objects.js'
+import type { ClusterIdentity } from '../../api/transport.js'
+import { fnv1a, hex64 } from '../../source/shard.js'
+import type { SelectOptions } from '../types.js'
+
+export interface CheckpointScope {
+  /** Null for all namespaces. */
+  namespace: string | null
+  /** Null in mid-list: resuming lists. */
+  resourceVersion: string | null
+  synced: boolean
+  objects: [key: string, uid: string, resourceVersion: string][]
+}
+
+/** A watch's place, safe to store as JSON. Treat it as opaque: any edit breaks its checksum. */
+export interface Checkpoint {
+  format: 1
+  /** Null if the transport cannot tell, or the watch never reached the server. */
+  cluster: ClusterIdentity | null
+  /** Null if the watch never reached the server. */
+  resource: string | null
+  selection: { name: string; labelSelector: string; fieldSelector: string; shard: string }
+  scopes: CheckpointScope[]
+  checksum: string
+}
+
+export type Origin = Pick<Checkpoint, 'cluster' | 'resource'>
+
+const selectionFields = ['name', 'labelSelector', 'fieldSelector', 'shard'] as const
+
+export function selectionOf(options: SelectOptions): Checkpoint['selection'] {
+  const { name = '', labelSelector = '', fieldSelector = '', shard } = options
+  return { name, labelSelector, fieldSelector, shard: shard ? `${shard.index}/${shard.count}` : '' }
+}
+
+/** Fields go in by position, since stores such as PostgreSQL's jsonb reorder keys. */
+function checksumOf({ cluster, resource, selection, scopes }: Omit<Checkpoint, 'format' | 'checksum'>): string {
+  const content = [
+    cluster && [cluster.servers, cluster.authorities],
+    resource,
+    selectionFields.map(field => selection[field]),
+    scopes.map(scope => [scope.namespace, scope.resourceVersion, scope.synced, scope.objects]),
+  ]
+  return hex64(fnv1a(JSON.stringify(content)))
+}
+
+export function sealCheckpoint(content: Omit<Checkpoint, 'format' | 'checksum'>): Checkpoint {
+  const { cluster, resource, selection, scopes } = content
+  return { format: 1, cluster, resource, selection, scopes, checksum: checksumOf(content) }
+}
+
+function refusal(why: string, advice = 'Start without resumeFrom, or use the settings that made it.'): VigilError {
+  return new VigilError('VIGIL_CHECKPOINT', `The checkpoint ${why}. ${advice}`, { phase: 'setup' })
+}
+
+function isIntact(value: Checkpoint): boolean {
+  try {
+    return value.format === 1 && value.checksum === checksumOf(value)
+  } catch {
+    return false
+  }
+}
+
+/** Checks all that can be checked without the server, and gives the scopes in the order of `namespaces`. */
+export function openCheckpoint(
+  value: Checkpoint,
+  options: SelectOptions,
+  namespaces: readonly (string | undefined)[],
+): CheckpointScope[] {
+  const format: unknown = isRecord(value) ? value.format : undefined
+  if (typeof format === 'number' && format > 1) throw refusal(`has format ${format}`, 'Upgrade kubevigil to read it.')
+  if (!isIntact(value)) throw refusal('is damaged, or is no checkpoint', 'Start without resumeFrom.')
+
+  const wanted = selectionOf(options)
+  for (const field of selectionFields) {
+    const [was, is] = [value.selection[field], wanted[field]].map(each => JSON.stringify(each))
+    if (was !== is) throw refusal(`is for ${field} ${was}, not ${is}`)
+  }
+  const scopes = namespaces.flatMap(name => value.scopes.filter(scope => scope.namespace === (name ?? null)))
+  if (scopes.length !== namespaces.length || scopes.length !== value.scopes.length) {
+    throw refusal(`is for ${describe(value.scopes.map(scope => scope.namespace))}, not ${describe(namespaces)}`)
+  }
+  return scopes
+}
+
+function describe(namespaces: readonly (string | null | undefined)[]): string {
+  return namespaces[0] == null
+    ? 'all namespaces'
+    : `namespace ${namespaces.map(name => JSON.stringify(name)).join(', ')}`
+}
+
+/** The rest of the check, once discovery and the transport have answered. */
+export function checkOrigin(saved: Origin, actual: Origin): void {
+  if (saved.resource !== null && saved.resource !== actual.resource) {
+    throw refusal(`is for resource ${JSON.stringify(saved.resource)}, not ${JSON.stringify(actual.resource)}`)
+  }
+  if (!saved.cluster || !actual.cluster) return
+  for (const [part, what] of [
+    ['servers', 'server address or clusterId'],
+    ['authorities', 'certificate authority'],
+  ] as const) {
+    const [was, is] = [saved.cluster[part], actual.cluster[part]]
+    if (was.length > 0 && is.length > 0 && !was.some(each => is.includes(each))) {
+      throw refusal(
+        `is from another cluster: its ${what} differs`,
+        'Start without resumeFrom. For a cluster whose address or authority changes, set clusterId.',
+      )
+    }
+  }
+}
