@@ -13,7 +13,7 @@ const whole = (least: number, most = 2 ** 31 - 1): Check => [
   value => typeof value === 'number' && value === Math.floor(value) && value >= least && value <= most,
 ]
 
-const kind = oneOf('discovery', 'list', 'page', 'probe', 'watch', 'other')
+const kind = oneOf('discovery', 'list', 'page', 'probe', 'watch', 'other', 'check')
 const watchFilter: Shape = { resource: text, namespace: text }
 const requestFilter: Shape = {
   ...watchFilter,
@@ -51,6 +51,11 @@ const shapes = {
     watchable: flag,
   },
   blackHole: { newConnections: flag },
+  loseStore: { newConnections: flag },
+  loseUpstream: { newConnections: flag },
+  lagCache: { newConnections: flag, delayMs: whole(1) },
+  beginShutdown: { newConnections: flag },
+  slowLink: { bytesPerSecond: whole(1), roundTripMs: whole(0) },
   goAway: { everyRequest: flag },
   fail: { ...requestFilter, ...failure, body: text, inStream: flag },
   stall: { ...requestFilter, beforeHeaders: flag },

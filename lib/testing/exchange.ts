@@ -15,6 +15,8 @@ export class Exchange {
   readonly apiVersion: string | undefined
   readonly name: string | undefined
   readonly subresource: string | undefined
+  /** The client's own check of its connection, which tests of other things must not notice. */
+  readonly isCheck: boolean
   holdsHeaders = false
   cutsBody = false
   readonly #incoming: IncomingMessage
@@ -22,6 +24,8 @@ export class Exchange {
   constructor(
     incoming: IncomingMessage,
     readonly response: ServerResponse,
+    /** Which of the server's connections carries it, counting from 1. */
+    readonly connection: number,
   ) {
     this.#incoming = incoming
     const { method = 'GET', url = '' } = incoming
@@ -31,6 +35,7 @@ export class Exchange {
       resourcePath.exec(path)?.map(decode) ?? []
     this.apiVersion = coreVersion ?? groupVersion
     this.name = name
+    this.isCheck = query.kubevigil === 'check'
     this.subresource = subresource
     const kind = method !== 'GET' || name ? 'other' : kindOfRead(path, query, resource)
     const headers = Object.fromEntries(Object.entries(incoming.headers))

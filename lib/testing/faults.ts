@@ -2,7 +2,8 @@ import { type CheckedCall, checkOptions } from './checks.js'
 import { errorFrame, type Exchange } from './exchange.js'
 import type { Listener } from './listener.js'
 import type { Relay } from './relay.js'
-import type { Faults, LoggedRequest, RequestFilter, WatchFilter } from './types.js'
+import type { Ailment, Replicas } from './replicas.js'
+import type { Faults, ReplicaFault, RequestFilter, WatchFilter } from './types.js'
 import type { WatchStream } from './handlers/watch-stream.js'
 import type { Watches } from './handlers/watches.js'
 
@@ -23,7 +24,7 @@ export class FaultScript {
   /** Applies the oldest matching fault, and says whether that has dealt with the request. */
   intercept(exchange: Exchange): boolean {
     for (const rule of this.#rules) {
-      if (!matches(rule.filter, exchange.request)) continue
+      if (!matches(rule.filter, exchange)) continue
       if (--rule.timesLeft === 0) this.#rules.delete(rule)
       return rule.effect(exchange)
     }
@@ -36,7 +37,20 @@ export class FaultScript {
   }
 }
 
-export function createFaults(script: FaultScript, relay: Relay, listener: Listener, watches: Watches): Faults {
+interface Parts {
+  script: FaultScript
+  relay: Relay
+  listener: Listener
+  replicas: Replicas
+  watches: Watches
+}
+
+export function createFaults({ script, relay, listener, replicas, watches }: Parts): Faults {
+  function onReplica(call: CheckedCall, ailment: Ailment, fault: ReplicaFault & { delayMs?: number } = {}): void {
+    checkOptions(call, fault)
+    replicas.afflict(ailment, fault.newConnections ? Infinity : listener.connections, fault.delayMs)
+  }
+
   function onRequests(call: CheckedCall, filter: RequestFilter, effect: Effect): () => void {
     checkOptions(call, filter)
     return script.add(filter, effect)
@@ -44,7 +58,7 @@ export function createFaults(script: FaultScript, relay: Relay, listener: Listen
 
   function onWatches(call: CheckedCall, filter: WatchFilter, act: (watch: WatchStream) => void): void {
     checkOptions(call, filter)
-    for (const watch of watches.open) if (matches(filter, watch.exchange.request)) act(watch)
+    for (const watch of watches.open) if (matches(filter, watch.exchange)) act(watch)
   }
 
   return {
@@ -66,6 +80,17 @@ export function createFaults(script: FaultScript, relay: Relay, listener: Listen
       script.goAwayOnEveryRequest ||= options.everyRequest ?? false
       listener.goAway()
     },
+    slowLink(speed) {
+      checkOptions('slowLink', speed)
+      relay.slow(speed)
+    },
+    loseStore: fault => onReplica('loseStore', 'store', fault),
+    loseUpstream(fault) {
+      onReplica('loseUpstream', 'upstream', fault)
+      for (const watch of watches.open) if (replicas.suffers(watch.exchange, 'upstream')) watch.stall()
+    },
+    lagCache: fault => onReplica('lagCache', 'cache', fault),
+    beginShutdown: fault => onReplica('beginShutdown', 'shutdown', fault),
     fail: fault =>
       onRequests('fail', fault, exchange => {
         if (fault.inStream) exchange.refuseInStream(fault)
@@ -94,14 +119,15 @@ export function createFaults(script: FaultScript, relay: Relay, listener: Listen
     writeToWatches: (data, filter = {}) => onWatches('writeToWatches', filter, watch => watch.write(data)),
     clear() {
       script.clear()
+      replicas.heal()
       return relay.restore()
     },
   }
 }
 
-function matches({ kind, resource, namespace }: RequestFilter, request: LoggedRequest): boolean {
+function matches({ kind, resource, namespace }: RequestFilter, { request, isCheck }: Exchange): boolean {
   return (
-    (kind === undefined || [kind].flat().includes(request.kind)) &&
+    (kind === undefined ? !isCheck : [kind].flat().includes(isCheck ? 'check' : request.kind)) &&
     (resource === undefined || resource === request.resource) &&
     (namespace === undefined || namespace === request.namespace)
   )

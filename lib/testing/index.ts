@@ -2,8 +2,10 @@ export { startTestServer } from './server.js'
 export type {
   Failure,
   Faults,
+  LinkSpeed,
   LoggedRequest,
   ObjectInput,
+  ReplicaFault,
   RequestFilter,
   RequestKind,
   ResourceDefinition,

@@ -11,6 +11,8 @@ import type { TestServerOptions } from './types.js'
 export interface Listener {
   readonly port: number
   readonly ca: string
+  /** Connections accepted so far. */
+  readonly connections: number
   /** On every connection. HTTP/1.1 has no such frame. */
   goAway(): void
   dropConnections(): void
@@ -31,10 +33,19 @@ export async function listen(
       createSecureServer({ ...identity, settings, allowHTTP1: true, maxSessionMemory: 4096 })
   const sockets = track<Socket>(server, 'connection')
   const sessions = track<ServerHttp2Session>(server, 'session')
+  let connections = 0
+  // The peer's port is all that a TCP socket, its TLS socket and its session have in common.
+  const numbersByPort = new Map<number | undefined, number>()
+  server.on('connection', (socket: Socket) => {
+    const { remotePort } = socket
+    numbersByPort.set(remotePort, ++connections)
+    socket.once('close', () => numbersByPort.delete(remotePort))
+  })
   server.on('request', (incoming: IncomingMessage, response: ServerResponse) => {
     const session = (incoming as Partial<Pick<Http2ServerRequest, 'stream'>>).stream?.session
     response.on('error', () => {})
-    handle(new Exchange(incoming, response), () => session?.close())
+    const connection = numbersByPort.get(incoming.socket.remotePort) ?? connections
+    handle(new Exchange(incoming, response, connection), () => session?.close())
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
 
@@ -45,6 +56,9 @@ export async function listen(
   return {
     port: (server.address() as AddressInfo).port,
     ca: authority.cert,
+    get connections() {
+      return connections
+    },
     goAway() {
       for (const session of sessions) session.close()
     },

@@ -1,5 +1,7 @@
 import { once } from 'node:events'
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net'
+import { SlowLink } from './slow-link.js'
+import type { LinkSpeed } from './types.js'
 
 /** A loopback TCP relay that fails as networks do. */
 export interface Relay {
@@ -10,11 +12,13 @@ export interface Relay {
   readonly openConnections: number
   /** Open connections lose every byte from now on, and neither end hears of the other's close. */
   blackHole(options?: { newConnections?: boolean }): void
+  /** Open and new connections run at this speed. */
+  slow(speed: LinkSpeed): void
   /** Resets every connection. */
   reset(): void
   /** Resets every connection and refuses new ones. */
   refuse(): void
-  /** New connections work again. Black-holed ones stay dead, and those that their client has left are freed. */
+  /** New connections work again, and all run at full speed. Black-holed ones stay dead, and those that their client has left are freed. */
   restore(): Promise<void>
   close(): Promise<void>
 }
@@ -22,6 +26,7 @@ export interface Relay {
 interface Link {
   client: Socket
   upstream?: Socket
+  slowLinks?: SlowLink[]
   silent: boolean
 }
 
@@ -34,6 +39,7 @@ export async function startRelay(target: { port: number; host?: string }): Promi
   const abandoned = new Set<Link>()
   let connections = 0
   let swallowing = false
+  let speed: LinkSpeed | undefined
   let closed = false
   let listening: Promise<unknown> | undefined
 
@@ -61,10 +67,23 @@ export async function startRelay(target: { port: number; host?: string }): Promi
     upstream.on('error', () => link.silent || drop(link))
     client.on('close', () => link.silent || open.delete(link))
     client.pipe(upstream).pipe(client)
+    if (speed) slowDown(link)
+  }
+
+  function slowDown(link: Link): void {
+    const { client, upstream } = link
+    if (!upstream || link.silent) return
+    const reroute = (from: Socket, to: Socket): SlowLink => {
+      const slowLink = new SlowLink(() => speed ?? {})
+      from.unpipe().pipe(slowLink).pipe(to)
+      return slowLink
+    }
+    link.slowLinks ??= [reroute(client, upstream), reroute(upstream, client)]
   }
 
   function silence(link: Link): void {
     link.silent = true
+    for (const slowLink of link.slowLinks ?? []) slowLink.destroy()
     link.client.unpipe().resume()
     link.upstream?.unpipe().resume()
     if (link.client.readableEnded) abandon(link)
@@ -79,6 +98,7 @@ export async function startRelay(target: { port: number; host?: string }): Promi
   function drop(link: Link): void {
     open.delete(link)
     abandoned.delete(link)
+    for (const slowLink of link.slowLinks ?? []) slowLink.destroy()
     for (const socket of [link.client, link.upstream]) {
       if (!socket || socket.destroyed) continue
       // Node cannot reset a socket that is still connecting or already shutting down.
@@ -109,10 +129,15 @@ export async function startRelay(target: { port: number; host?: string }): Promi
       swallowing = newConnections
       for (const link of open) silence(link)
     },
+    slow(wanted) {
+      speed = { ...wanted }
+      for (const link of open) slowDown(link)
+    },
     reset,
     refuse,
     async restore() {
       swallowing = false
+      speed = undefined
       for (const link of abandoned) drop(link)
       if (!closed) await listen(port)
     },

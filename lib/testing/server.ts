@@ -5,6 +5,7 @@ import type { Exchange } from './exchange.js'
 import { createFaults, FaultScript } from './faults.js'
 import { listen } from './listener.js'
 import { startRelay } from './relay.js'
+import { Replicas } from './replicas.js'
 import { route } from './handlers/router.js'
 import { Store } from './storage/store.js'
 import type { LoggedRequest, StoredObject, TestServer, TestServerOptions } from './types.js'
@@ -17,9 +18,11 @@ const maxLoggedRequests = 1000
 export async function startTestServer(options: TestServerOptions = {}): Promise<TestServer> {
   checkOptions('startTestServer', options)
   const store = new Store(options)
-  const watches = new Watches(store, options)
+  const replicas = new Replicas(store)
+  const watches = new Watches(store, replicas, options)
   const script = new FaultScript()
   const requests: LoggedRequest[] = []
+  const checks: LoggedRequest[] = []
   const counts = { discovery: 0, list: 0, page: 0, probe: 0, watch: 0, other: 0 }
   const listener = await listen(options, handle)
   const relay = await startRelay({ port: listener.port })
@@ -27,14 +30,16 @@ export async function startTestServer(options: TestServerOptions = {}): Promise<
   const bookmarks = bookmarkIntervalMs && setInterval(() => watches.bookmark(), bookmarkIntervalMs)
 
   function handle(exchange: Exchange, goAway: () => void): void {
-    const { request } = exchange
-    counts[request.kind]++
-    if (requests.push(request) > maxLoggedRequests) requests.shift()
+    const { request, isCheck } = exchange
+    const log = isCheck ? checks : requests
+    if (log.push(request) > maxLoggedRequests) log.shift()
+    if (!isCheck) counts[request.kind]++
+    if (replicas.suffers(exchange, 'upstream')) return
     const isAuthorized = request.headers.authorization === `Bearer ${server.token}`
     if (!isAuthorized) exchange.refuse({ status: 401, message: 'Unauthorized' })
-    else if (!script.intercept(exchange)) void route(exchange, store, watches, options)
+    else if (!script.intercept(exchange)) void route(exchange, { store, replicas, watches, options })
     // A real server also sends GOAWAY with each 401.
-    if (!isAuthorized || script.goAwayOnEveryRequest) goAway()
+    if (!isAuthorized || (script.goAwayOnEveryRequest && !isCheck)) goAway()
   }
 
   function change<T>(resource: string, act: (collection: Collection) => Item): T & StoredObject {
@@ -44,6 +49,7 @@ export async function startTestServer(options: TestServerOptions = {}): Promise<
 
   async function close(): Promise<void> {
     clearInterval(bookmarks)
+    replicas.stop()
     await relay.close()
     await listener.close()
   }
@@ -101,9 +107,12 @@ export async function startTestServer(options: TestServerOptions = {}): Promise<
       watches.endAll(collection)
     },
 
-    faults: createFaults(script, relay, listener, watches),
+    faults: createFaults({ script, relay, listener, replicas, watches }),
     get requests() {
       return [...requests]
+    },
+    get checks() {
+      return [...checks]
     },
     get counts() {
       return { ...counts, connections: relay.connections }

@@ -76,7 +76,8 @@ export interface WatchFilter {
 
 /** Chooses coming requests. What is left out matches all. */
 export interface RequestFilter extends WatchFilter {
-  kind?: RequestKind | RequestKind[]
+  /** The client's own checks are hit only where `check` is named. */
+  kind?: RequestKind | 'check' | (RequestKind | 'check')[]
   /** How many requests are hit. Default 1; `Infinity` lasts until it is removed. */
   times?: number
 }
@@ -91,6 +92,18 @@ export interface Failure {
   retryAfterSeconds?: number
 }
 
+/** The fault holds behind the connections that are open, until `clear()`. */
+export interface ReplicaFault {
+  /** Behind new ones too, as if no replica were well. */
+  newConnections?: boolean
+}
+
+export interface LinkSpeed {
+  /** For each connection, in each direction. */
+  bytesPerSecond?: number
+  roundTripMs?: number
+}
+
 /** Methods that take a `RequestFilter` return a function that removes the fault. */
 export interface Faults {
   /** Open connections silently lose every byte for good; with `newConnections`, so do new ones until `clear()`. */
@@ -101,6 +114,17 @@ export interface Faults {
   refuse(): void
   /** A graceful GOAWAY on every connection; with `everyRequest`, again on each request until `clear()`. */
   goAway(options?: { everyRequest?: boolean }): void
+  /** Slows open and new connections until `clear()`. */
+  slowLink(speed: LinkSpeed): void
+
+  /** A replica cut off from etcd: watches get bookmarks but no changes, reads and writes hang, `/readyz` fails. */
+  loseStore(fault?: ReplicaFault): void
+  /** A gateway with nothing behind it: PING is answered, but no request, and open watches never send again. */
+  loseUpstream(fault?: ReplicaFault): void
+  /** Watches get changes `delayMs` late, or by default at `clear()`; a probe for a version not yet seen gets 504. */
+  lagCache(fault?: ReplicaFault & { delayMs?: number }): void
+  /** `/readyz` fails while all else is still served, as during a server's shutdown delay. */
+  beginShutdown(fault?: ReplicaFault): void
 
   /** Answers with a Status, with `body` as plain text, or with `inStream` as an ERROR frame under HTTP 200. */
   fail(fault: RequestFilter & Failure & { body?: string; inStream?: boolean }): () => void
@@ -122,7 +146,7 @@ export interface Faults {
   /** Writes any bytes to open watches. */
   writeToWatches(data: string | Uint8Array, filter?: WatchFilter): void
 
-  /** New connections and requests are healthy again. What was black-holed or stalled stays so. */
+  /** Replicas, new connections and requests are healthy again. What was black-holed or stalled stays so. */
   clear(): Promise<void>
 }
 
@@ -165,6 +189,8 @@ export interface TestServer {
   readonly faults: Faults
   /** The last 1,000 requests, oldest first. */
   readonly requests: LoggedRequest[]
+  /** The last 1,000 of the client's own checks, which `requests` and `counts` leave out. */
+  readonly checks: LoggedRequest[]
   /** Requests of each kind, and connections accepted, since the start. */
   readonly counts: Record<RequestKind | 'connections', number>
   /** As the server sees it: a black-holed watch counts until `faults.clear()` frees it. */

@@ -39,9 +39,9 @@ export function tooOld(store: Store, { oldestRevision }: Collection, revision: n
   return new Refusal(410, `too old resource version: ${store.versionOf(revision)} (${store.versionOf(oldestRevision)})`)
 }
 
-export function checkReached(store: Store, revision: number): void {
-  if (revision <= store.revision) return
-  const message = `Too large resource version: ${store.versionOf(revision)}, current: ${store.versionOf()}`
+export function checkReached(store: Store, revision: number, reached = store.revision): void {
+  if (revision <= reached) return
+  const message = `Too large resource version: ${store.versionOf(revision)}, current: ${store.versionOf(reached)}`
   throw new Refusal(504, message, { causes: ['ResourceVersionTooLarge'] })
 }
 

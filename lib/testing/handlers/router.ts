@@ -1,24 +1,36 @@
 import type { Collection } from '../storage/collection.js'
 import { aggregatedDiscovery, aggregatedType, legacyDiscovery } from './discovery.js'
 import type { Exchange } from '../exchange.js'
-import { serveList } from './lists.js'
+import { checkReached, namedRevision, serveList } from './lists.js'
 import { serveObject } from './objects.js'
+import { serveReadiness } from './readiness.js'
 import { Refusal } from '../refusal.js'
+import type { Replicas } from '../replicas.js'
 import type { Store } from '../storage/store.js'
 import type { TestServerOptions } from '../types.js'
 import type { Watches } from './watches.js'
 
-/** Answers a request as a healthy server would. */
-export async function route(
-  exchange: Exchange,
-  store: Store,
-  watches: Watches,
-  options: TestServerOptions,
-): Promise<void> {
+interface Backend {
+  store: Store
+  replicas: Replicas
+  watches: Watches
+  options: TestServerOptions
+}
+
+/** Answers a request as the replica behind its connection would. */
+export async function route(exchange: Exchange, backend: Backend): Promise<void> {
+  const { store, replicas, watches, options } = backend
   try {
-    const { kind } = exchange.request
+    const { kind, path, query } = exchange.request
+    if (path === '/readyz') return serveReadiness(replicas, exchange)
     if (kind === 'discovery') return serveDiscovery(store, exchange, options)
     const collection = collectionOf(store, exchange)
+    // Only a watch from a known version can be served by the cache alone.
+    const needsStore = kind !== 'watch' || !query.resourceVersion
+    if (needsStore && replicas.suffers(exchange, 'store')) {
+      return replicas.holdUntilHealed(exchange, () => void route(exchange, backend))
+    }
+    if (kind === 'probe') checkReached(store, namedRevision(store, query) ?? 0, replicas.cachedRevision(exchange))
     if (kind === 'watch') watches.serve(collection, exchange)
     else if (kind === 'other') await serveObject(store, collection, exchange)
     else serveList(store, collection, exchange)

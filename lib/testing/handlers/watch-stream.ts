@@ -21,6 +21,7 @@ export class WatchStream {
   readonly #store: Store
   readonly #selects: Selector
   readonly #view: View
+  readonly #cachedRevision: () => number
   #revision: number
   #opening: Iterator<string, void> | undefined
   #timeout: NodeJS.Timeout | undefined
@@ -30,12 +31,13 @@ export class WatchStream {
     store: Store,
     readonly collection: Collection,
     readonly exchange: Exchange,
-    start: WatchStart,
+    start: WatchStart & { cachedRevision: () => number },
   ) {
     const { request, response } = exchange
     this.#store = store
     this.#selects = selectorFor(collection.resource, request)
     this.#view = viewFor(collection.resource, request)
+    this.#cachedRevision = start.cachedRevision
     this.#revision = start.revision
     if (start.withContents) {
       const items = collection.at(start.revision).map(([, item]) => item)
@@ -59,7 +61,7 @@ export class WatchStream {
       // A real server also drops a reader that is too slow, with no ERROR.
       if (this.#revision < this.collection.forgottenRevision) this.end()
       const change = this.collection.changeAfter(this.#revision)
-      if (!change) return true
+      if (!change || change.revision > this.#cachedRevision()) return true
       this.#revision = change.revision
       this.#report(change)
     }
@@ -68,8 +70,8 @@ export class WatchStream {
 
   bookmark(): void {
     const allowed = isTrue(this.exchange.request.query.allowWatchBookmarks)
-    if (!allowed || !this.catchUp() || this.#store.revision < this.#revision) return
-    this.#revision = this.#store.revision
+    if (!allowed || !this.catchUp() || this.#cachedRevision() < this.#revision) return
+    this.#revision = this.#cachedRevision()
     this.write(this.#bookmarkFrame())
   }
 

@@ -2,6 +2,7 @@ import type { Collection } from '../storage/collection.js'
 import { type Exchange, isTrue } from '../exchange.js'
 import { checkReached, namedRevision, tooOld } from './lists.js'
 import { Refusal } from '../refusal.js'
+import type { Replicas } from '../replicas.js'
 import type { Store } from '../storage/store.js'
 import type { TestServerOptions } from '../types.js'
 import { type WatchStart, WatchStream } from './watch-stream.js'
@@ -10,11 +11,16 @@ import { type WatchStart, WatchStream } from './watch-stream.js'
 export class Watches {
   readonly open = new Set<WatchStream>()
   readonly #store: Store
+  readonly #replicas: Replicas
   readonly #options: TestServerOptions
 
-  constructor(store: Store, options: TestServerOptions) {
+  constructor(store: Store, replicas: Replicas, options: TestServerOptions) {
     this.#store = store
+    this.#replicas = replicas
     this.#options = options
+    replicas.onCacheAdvance = () => {
+      for (const watch of this.open) watch.catchUp()
+    }
     store.onChange = collection => {
       for (const watch of this.open) if (watch.collection === collection) watch.catchUp()
     }
@@ -31,7 +37,10 @@ export class Watches {
       const refusal = tooOld(this.#store, collection, start.revision)
       return this.#options.expiredWatches === 'status' ? exchange.refuse(refusal) : exchange.refuseInStream(refusal)
     }
-    const watch = new WatchStream(this.#store, collection, exchange, start)
+    const watch = new WatchStream(this.#store, collection, exchange, {
+      ...start,
+      cachedRevision: () => this.#replicas.cachedRevision(exchange),
+    })
     this.open.add(watch)
     exchange.response.on('close', () => this.open.delete(watch))
     if (exchange.cutsBody) watch.cut()
