@@ -28,6 +28,7 @@ export type ErrorCode =
   | 'VIGIL_FORBIDDEN'
   | 'VIGIL_NOT_FOUND'
   | 'VIGIL_CONFLICT'
+  | 'VIGIL_ALREADY_EXISTS'
   | 'VIGIL_EXPIRED'
   | 'VIGIL_FUTURE_VERSION'
   | 'VIGIL_THROTTLED'
@@ -49,6 +50,7 @@ export interface VigilErrorDetails {
   phase?: ErrorPhase
   status?: Status
   retryAfterMs?: number
+  mayHaveApplied?: boolean
   fatal?: boolean
   cause?: unknown
 }
@@ -65,6 +67,8 @@ export class VigilError extends Error {
   declare readonly status?: Status
   /** How long the server asked us to wait. */
   declare readonly retryAfterMs?: number
+  /** On a failed write through `client.resource()`: false only if it is certain to have had no effect. */
+  declare readonly mayHaveApplied?: boolean
 
   constructor(code: ErrorCode, message: string, details: VigilErrorDetails = {}) {
     super(message, details.cause === undefined ? undefined : { cause: details.cause })
@@ -73,6 +77,7 @@ export class VigilError extends Error {
     this.fatal = details.fatal ?? false
     if (details.status) this.status = details.status
     if (details.retryAfterMs !== undefined) this.retryAfterMs = details.retryAfterMs
+    if (details.mayHaveApplied !== undefined) this.mayHaveApplied = details.mayHaveApplied
     Object.defineProperty(this, brand, { value: true })
   }
 
@@ -88,8 +93,7 @@ export function amend(
   error: VigilError,
   changes: VigilErrorDetails & { code?: ErrorCode; message?: string },
 ): VigilError {
-  const { phase, status, retryAfterMs, fatal, cause } = error
-  const details = { phase, status, retryAfterMs, fatal, cause, ...changes }
+  const details = { ...error, cause: error.cause, ...changes }
   return new VigilError(changes.code ?? error.code, changes.message ?? error.message, details)
 }
 

@@ -14,11 +14,12 @@ const meanings: Record<number, [ErrorCode, string]> = {
   429: ['VIGIL_THROTTLED', 'Wait, then retry.'],
 }
 
-function meaningOf({ code, details, message }: Status): [ErrorCode, string] {
+function meaningOf({ code, reason, details, message }: Status): [ErrorCode, string] {
   const causes = Array.isArray(details?.causes) ? details.causes : []
   if (code === 504 && causes.some(cause => cause?.reason === 'ResourceVersionTooLarge')) {
     return ['VIGIL_FUTURE_VERSION', 'List again for a version that the server has.']
   }
+  if (code === 409 && reason === 'AlreadyExists') return ['VIGIL_CONFLICT', 'Use that object, or choose another name.']
   if (code >= 500) return ['VIGIL_SERVER', 'Retry later, and check the health of the API server.']
   if (code >= 300 && code < 400) return ['VIGIL_HTTP', 'Redirects are not followed: set the server to the final URL.']
   return meanings[code] ?? ['VIGIL_HTTP', message ? '' : 'Check the server URL and the request.']

@@ -42,6 +42,8 @@ export interface TransportRequest {
   /** Text and bytes go as they are; anything else goes as JSON. */
   body?: unknown
   signal?: AbortSignal
+  /** Fails with `VIGIL_TIMEOUT` unless the whole body has been read by then. A custom transport sees only the signal. */
+  timeoutMs?: number
   /** @internal Only for a transport that has `checkClock`. */
   observer?: ConnectionObserver
 }

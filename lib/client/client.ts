@@ -8,6 +8,8 @@ import { listObjects } from './list.js'
 import { openWatch, type WatchOptions } from '../watch/open.js'
 import { resolveResource } from '../resource/resolve.js'
 import type { ResolvedResource, Resource } from '../resource/reference.js'
+import { resourceClient } from '../resource/writes.js'
+import type { ResourceClient } from '../resource/writes-types.js'
 import type { ListOptions, Watch } from '../watch/types.js'
 
 export interface Client {
@@ -34,6 +36,8 @@ export interface Client {
     predicate: 'deleted',
   ): Promise<void>
   resolve(resource: Resource): Promise<ResolvedResource>
+  /** Reads and writes single objects. It returns at once, and finds the resource on first use. */
+  resource<T extends KubeObject = AnyObject>(resource: Resource): ResourceClient<T>
   /** Ends every watch, informer and list, and closes the transport. */
   close(): Promise<void>
   [Symbol.asyncDispose](): Promise<void>
@@ -76,6 +80,10 @@ class ClusterClient {
 
   async resolve(resource: Resource): Promise<ResolvedResource> {
     return resolveResource(this.transport, resource, this.#open())
+  }
+
+  resource(resource: Resource): ResourceClient {
+    return resourceClient(this.transport, resource, this.#open())
   }
 
   close(): Promise<void> {

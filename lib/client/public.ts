@@ -23,6 +23,19 @@ export { WatchMachine } from '../watch/machine.js'
 export type { MachineClass, MachineFactory, WatchOptions } from '../watch/open.js'
 export type { DelayContext, Verdict } from '../watch/policy.js'
 export type { PathParts, ResolvedResource, Resource } from '../resource/reference.js'
+export type {
+  ApplyOptions,
+  CreateOptions,
+  DeepPartial,
+  DeleteOptions,
+  Deletion,
+  GetOptions,
+  ObjectKey,
+  PatchOptions,
+  Preconditions,
+  ResourceClient,
+  UpdateOptions,
+} from '../resource/writes-types.js'
 export type { Shard } from '../source/shard.js'
 export type {
   ListOptions,

@@ -1,7 +1,7 @@
 import { lookup as systemLookup } from 'node:dns'
 import { isIP, type LookupFunction } from 'node:net'
 import type { Identity } from '../../api/connection.js'
-import type { VigilError } from '../../api/errors.js'
+import { amend, type VigilError } from '../../api/errors.js'
 import type { Connection } from '../connection.js'
 import { publishSession } from '../diagnostics.js'
 import { handshake, type HandshakeContext } from './handshake.js'
@@ -62,7 +62,7 @@ export class Dialer {
       cancel()
       // "localhost" may be refused on one address and untrusted on the other: the second says more.
       const error = failures.find(({ code }) => code === 'VIGIL_TLS') ?? failures.at(-1)!
-      done(error)
+      done(amend(error, { mayHaveApplied: false }))
     }
     const note = (route: Route, error: VigilError, address?: string): void => {
       failures.push(error)

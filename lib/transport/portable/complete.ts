@@ -1,7 +1,11 @@
 import { type Clock, systemClock } from '../../api/clock.js'
+import { type Deadline, startDeadline } from '../../api/deadline.js'
 import { closedError } from '../../api/errors.js'
+import { iteratorOver } from '../../api/iteration.js'
 import { defaultLimits } from '../../api/limits.js'
-import type { ClientTransport, Transport } from '../../api/transport.js'
+import { aDuration, aSignal, checkOptions } from '../../api/options.js'
+import { onAbort } from '../../api/signals.js'
+import type { ClientTransport, Transport, TransportRequest, TransportResponse } from '../../api/transport.js'
 import { completeResponse } from './response.js'
 import { watchFrames } from './watch-frames.js'
 
@@ -11,6 +15,8 @@ export function completeTransport(transport: Transport, clock: Clock = systemClo
   const limits = transport.limits ?? defaultLimits
   const closed = new AbortController()
   let closing: Promise<void> | undefined
+  const send = async (request: TransportRequest): Promise<TransportResponse> =>
+    completeResponse(await transport.request(request), limits)
   const complete: ClientTransport = {
     limits,
     host: transport.host,
@@ -19,7 +25,11 @@ export function completeTransport(transport: Transport, clock: Clock = systemClo
     onCredentialsChange: transport.onCredentialsChange?.bind(transport),
     async request(request) {
       if (closed.signal.aborted) throw closedError('transport')
-      return completeResponse(await transport.request(request), limits)
+      if (request?.timeoutMs === undefined) return send(request)
+      const { timeoutMs, signal, ...rest } = request
+      checkOptions('request', { timeoutMs, signal }, { timeoutMs: aDuration, signal: aSignal })
+      const deadline = startDeadline(timeoutMs, clock, closed.signal, signal)
+      return within(deadline, send({ ...rest, signal: deadline.signal }))
     },
     watchFrames: own.watchFrames?.bind(transport) ?? (request => watchFrames(complete, request, clock, closed.signal)),
     [Symbol.asyncDispose]: () => complete.close(),
@@ -32,4 +42,27 @@ export function completeTransport(transport: Transport, clock: Clock = systemClo
     },
   }
   return complete
+}
+
+/** The response, with the wait for it and every way to read it held to the deadline. */
+async function within(
+  { signal, race, end }: Deadline,
+  pending: Promise<TransportResponse>,
+): Promise<TransportResponse> {
+  // A custom transport may ignore the signal.
+  onAbort(signal, () => void pending.then(late => late.discard()).catch(() => {}))
+  const response = await race(pending)
+  const discard = (): Promise<void> => (end(), response.discard())
+  let chunks: AsyncIterator<Uint8Array> | undefined
+  return {
+    ...response,
+    body: iteratorOver(async () => {
+      const result = await race((chunks ??= response.body[Symbol.asyncIterator]()).next())
+      if (result.done) end()
+      return result
+    }, discard),
+    text: () => race(response.text()).finally(end),
+    json: <T>() => race(response.json<T>()).finally(end),
+    discard,
+  }
 }

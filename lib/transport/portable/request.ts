@@ -1,5 +1,5 @@
 import { invalidOption, messageOf } from '../../api/errors.js'
-import { anObject, aSignal, aString, checkOptions, type Rule } from '../../api/options.js'
+import { aDuration, anObject, aSignal, aString, checkOptions, type Rule } from '../../api/options.js'
 import { requestTarget } from '../../api/paths.js'
 import { type TransportRequest, unguardedWatchMs } from '../../api/transport.js'
 
@@ -26,6 +26,7 @@ const requestRules: Record<string, Rule> = {
   method: ['an HTTP method', value => typeof value === 'string' && token.test(value) && !/^connect$/i.test(value)],
   ...targetRules,
   body: ['anything', () => true],
+  timeoutMs: aDuration,
 }
 
 export function isHeaderValue(value: unknown): value is string {

@@ -1,0 +1,80 @@
+import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
+
+/** Names one object. An object's own `metadata` will do: its other fields are ignored. */
+export interface ObjectKey {
+  /** Required for a namespaced resource, unless the resource was given as a path with a namespace. */
+  namespace?: string
+  name: string
+}
+
+/** What the object must still be. Otherwise the write fails with `VIGIL_CONFLICT`. */
+export interface Preconditions {
+  uid?: string
+  resourceVersion?: string
+}
+
+export interface GetOptions {
+  /** Such as `status`, `scale` or `eviction`. */
+  subresource?: string
+  signal?: AbortSignal
+  /** For the whole call, with its discovery and retries. Default 60,000. */
+  timeoutMs?: number
+}
+
+export interface CreateOptions extends GetOptions {
+  /** The server checks the write and answers as usual, but stores nothing. */
+  dryRun?: boolean
+  /** Who owns the fields that this write sets. */
+  fieldManager?: string
+}
+
+export interface UpdateOptions extends CreateOptions {
+  preconditions?: Preconditions
+}
+
+export interface ApplyOptions extends UpdateOptions {
+  fieldManager: string
+  /** Takes over fields that another manager owns. */
+  force?: boolean
+}
+
+export interface PatchOptions extends UpdateOptions {
+  /** By default `json` for an array, and `merge` for an object. */
+  type?: 'merge' | 'json' | 'strategic'
+}
+
+export interface DeleteOptions extends Omit<UpdateOptions, 'fieldManager'> {
+  propagationPolicy?: 'Background' | 'Foreground' | 'Orphan'
+  gracePeriodSeconds?: number
+}
+
+/**
+ * What `delete` resolves to, whether the server answered with a Status or with the object. `informer.seen` takes it.
+ * It is told from the result of any other write by having no `kind`, and a boolean `gone`.
+ */
+export interface Deletion<T = AnyObject> {
+  /** False while finalizers or a grace period keep the object, which now has a `deletionTimestamp`. */
+  gone: boolean
+  /** A Status gives no version, and from an extension server perhaps no uid. */
+  metadata: ObjectKey & { uid?: string; resourceVersion?: string }
+  /** Its last state, if the server sent that. It always does when `gone` is false. */
+  object?: Delivered<T>
+}
+
+/** `T` with every field optional, at any depth. */
+export type DeepPartial<T> = T extends Date ? T : T extends object ? { [Field in keyof T]?: DeepPartial<T[Field]> } : T
+
+/** Reads and writes single objects of one resource. A failed write's error has `mayHaveApplied`. */
+export interface ResourceClient<T extends KubeObject = AnyObject> {
+  /** Asks the server, and gives undefined for a 404. */
+  get(key: ObjectKey, options?: GetOptions): Promise<Delivered<T> | undefined>
+  /** Fails with `VIGIL_ALREADY_EXISTS` if the name is taken. */
+  create(object: T, options?: CreateOptions): Promise<Delivered<T>>
+  /** Replaces the object, provided that it still has the uid and version that `object` names. */
+  update(object: T, options?: UpdateOptions): Promise<Delivered<T>>
+  /** Server-side apply: `object` holds every field that this manager cares about, and no other. */
+  apply(object: DeepPartial<T>, options: ApplyOptions): Promise<Delivered<T>>
+  patch(key: ObjectKey, patch: object, options?: PatchOptions): Promise<Delivered<T>>
+  /** Fails with `VIGIL_NOT_FOUND` if there is no such object. */
+  delete(key: ObjectKey, options?: DeleteOptions): Promise<Deletion<T>>
+}
