@@ -4,6 +4,7 @@ import { createAuthority, issueCertificate } from '../../lib/testing/certificate
 import { until } from '../../spec/support/until.js'
 import { createAdmin } from './admin.js'
 import { startEtcd } from './etcd.js'
+import { startEtcdRelay } from './etcd-relay.js'
 import { freePort, Sandbox } from './sandbox.js'
 import { kubernetesBinaries, minorVersionOf } from './tools.js'
 
@@ -11,6 +12,8 @@ import { kubernetesBinaries, minorVersionOf } from './tools.js'
  * `flags` are added to kube-apiserver's, and `hosts` to the names in its certificate.
  * `authority` signs that certificate and is trusted for client certificates.
  * The token `admin` may do anything; the token `user` (user name "user") has no rights until `admin.grant()`.
+ * With `relaysEtcd`, each replica has an `etcdRelay` that can fail. `readsFromCache` implies it, and makes the server
+ * answer consistent reads and streaming lists from its watch cache, as it does with a current etcd.
  */
 export async function startCluster({ version, ...options } = {}) {
   const binaries = kubernetesBinaries(version)
@@ -23,14 +26,15 @@ export async function startCluster({ version, ...options } = {}) {
   }
 }
 
-async function assemble(sandbox, binaries, { replicas: count = 1, flags = [], hosts = [], authority }) {
-  authority ??= createAuthority({ commonName: 'kubevigil cluster' })
+async function assemble(sandbox, binaries, options) {
+  const { replicas: count = 1, flags = [], hosts = [] } = options
+  const { readsFromCache = process.env.KUBEVIGIL_READ_FROM_CACHE === '1', relaysEtcd } = options
+  const authority = options.authority ?? createAuthority({ commonName: 'kubevigil cluster' })
   const ca = authority.cert
   const tokens = { admin: randomUUID(), user: randomUUID() }
   const caFile = sandbox.write('ca.crt', ca)
   const etcd = await startEtcd(sandbox, binaries.etcd)
   const sharedFlags = [
-    `--etcd-servers=${etcd.url}`,
     `--client-ca-file=${caFile}`,
     ...identityFlags(sandbox, { authority, hosts, tokens }),
     '--bind-address=127.0.0.1',
@@ -48,17 +52,20 @@ async function assemble(sandbox, binaries, { replicas: count = 1, flags = [], ho
   for (let index = 0; index < count; index++) {
     const port = await freePort()
     const url = `https://127.0.0.1:${port}`
+    const etcdRelay =
+      relaysEtcd || readsFromCache ? await startEtcdRelay(sandbox, { etcdUrl: etcd.url, readsFromCache }) : undefined
     const program = sandbox.program({
       name: `kube-apiserver-${index}`,
       command: binaries.apiserver,
-      args: [`--secure-port=${port}`, ...sharedFlags],
+      args: [`--secure-port=${port}`, `--etcd-servers=${(etcdRelay ?? etcd).url}`, ...sharedFlags],
       isReady: () => admin.request('GET', '/readyz', undefined, { url, timeoutMs: 5000 }),
     })
-    replicas.push(Object.assign(program, { port, url }))
+    replicas.push(Object.assign(program, { port, url, etcdRelay }))
     // One at a time, or they race to create the built-in roles and ranges.
     await program.start()
   }
   await until(() => admin.exists('/api/v1/namespaces/default'), 'the default namespace exists')
+  if (readsFromCache) for (const { url } of replicas) await confirmReadsFromCache(admin, url)
 
   const [{ url, port }] = replicas
   let kubeconfigs = 0
@@ -72,6 +79,7 @@ async function assemble(sandbox, binaries, { replicas: count = 1, flags = [], ho
     caFile,
     tokens,
     authority,
+    readsFromCache,
     clientOptions: { server: url, ca, token: tokens.admin },
     kubeconfig: writeKubeconfig(),
     writeKubeconfig,
@@ -106,6 +114,18 @@ async function assemble(sandbox, binaries, { replicas: count = 1, flags = [], ho
       await sandbox.close()
     },
   }
+}
+
+/** The server falls back on etcd in silence, and the specs would then pass in the wrong mode. */
+async function confirmReadsFromCache(admin, url) {
+  const isCounted = async () => {
+    await admin.request('GET', '/api/v1/namespaces/default/configmaps', undefined, { url })
+    const metrics = await admin.request('GET', '/metrics', undefined, { url })
+    return /^apiserver_watch_cache_consistent_read_total\{(?=.*"configmaps")(?=.*fallback="false").*success="true"/m.test(
+      metrics,
+    )
+  }
+  await until(isCounted, `${url} counts a consistent read from its watch cache (Kubernetes 1.31 or later)`, 20_000)
 }
 
 function identityFlags(sandbox, { authority, hosts, tokens }) {

@@ -1,0 +1,3 @@
+import type { startCluster } from './cluster.js'
+
+export type Cluster = Awaited<ReturnType<typeof startCluster>>
