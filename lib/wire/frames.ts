@@ -1,7 +1,7 @@
 import type { Limits } from '../api/limits.js'
 import { isRecord, type WatchFrame } from '../api/objects.js'
-import { decodeAnyLayout, type GrammarCheck, grammarCheck } from './any-layout.js'
 import { HeldBytes, joinBriefly, textOf, viewOf } from './bytes.js'
+import { type GrammarCheck, grammarCheck } from './grammar-check.js'
 import { type DecodeOptions, dropManagedFields, textWithout } from './managed-fields.js'
 import { badResponse, checkLimits, parseJson } from './refusals.js'
 import { isSpace, newline, openBrace, Scanner } from './scan.js'
@@ -120,7 +120,7 @@ export class FrameDecoder {
       const text = this.#textOf(bytes, 0, bytes.length)
       this.#checkGrammar = undefined
       this.#owesNewline = true
-      frames.push(this.#frameOf(this.#lineByLine ? parseJson(what, text) : decodeAnyLayout(text)))
+      frames.push(this.#frameOf(parseJson(what, text)))
     } else if (this.#checkGrammar) {
       this.#checkGrammar(viewOf(chunk, start, end))
     } else if (!this.#lineByLine) {

@@ -1,11 +1,11 @@
-// The build gives stream-json this module in place of stream-chain's core and its `fixUtf8Stream.js`.
-// The first brings 5 KB of pipelines that we never run, and the second reaches for Node when it is imported.
+// In the build, stream-json's imports of stream-chain's core and `fixUtf8Stream.js` lead here, since the second reaches
+// for Node as soon as it is imported. All that `jsonVerifier` runs is stream-chain's own code, as it is in the specs.
 
-export { flushable, many, none } from 'stream-chain/defs.js'
+export { flushable, none } from 'stream-chain/defs.js'
 
-/** Only stream-json's `parser` calls these. We use `jsonParser`, which takes text. */
+/** Only stream-json's `verifier` calls these. We use `jsonVerifier`, which takes text. */
 function unused(): never {
-  throw new Error('Use jsonParser.')
+  throw new Error('Use jsonVerifier.')
 }
 
 export { unused as default, unused as gen }
