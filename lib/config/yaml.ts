@@ -1,5 +1,7 @@
-import { isAlias, isMap, isPair, isScalar, Lexer, parseAllDocuments } from 'yaml'
 import type { Document, Pair, ParsedNode, Scalar } from 'yaml'
+// The package's entry point for every runtime but Node, which its name cannot select here. The one for Node is CommonJS,
+// which a bundler cannot trim, and prints all that it reads, secrets too, if LOG_TOKENS or LOG_STREAM is set.
+import { isAlias, isMap, isPair, isScalar, Lexer, parseAllDocuments } from '../../node_modules/yaml/browser/index.js'
 import { isRecord } from '../api/objects.js'
 import { reindent } from './reindent.js'
 
@@ -41,18 +43,6 @@ function fault(text: string, offset: number, what: string): Error {
   return new Error(`line ${lines.length}, column ${column + 1} is not valid YAML or JSON (${cause})`)
 }
 
-/** The parser prints all that it reads, secrets too, if either variable is set, and programs use them for other ends. */
-function quietly<T>(parse: () => T): T {
-  const { env } = process
-  const hidden = ['LOG_STREAM', 'LOG_TOKENS'].flatMap(name => (env[name] ? [[name, env[name]] as const] : []))
-  for (const [name] of hidden) delete env[name]
-  try {
-    return parse()
-  } finally {
-    Object.assign(env, Object.fromEntries(hidden))
-  }
-}
-
 function firstDocument(text: string): Document.Parsed | undefined {
   // The syntax tree takes far more time and memory than the lexer.
   let count = 0
@@ -63,7 +53,7 @@ function firstDocument(text: string): Document.Parsed | undefined {
     if (token === ']' || token === '}') depth--
     if (depth > maxDepth) throw new Error(tooDeep)
   }
-  return quietly(() => parseAllDocuments(text, { version: '1.1', uniqueKeys: false, prettyErrors: false }))[0]
+  return parseAllDocuments(text, { version: '1.1', uniqueKeys: false, prettyErrors: false })[0]
 }
 
 /** Reads the first document as kubectl does. */

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { build, transform } from 'esbuild'
-import { fitPackages } from './bundled-packages.js'
+import { packageImports } from './bundled-packages.js'
 import { command, entries, root, sourceOf } from './entries.js'
 
 const target = 'node20'
@@ -27,7 +27,6 @@ const fewChunks = {
 
 /** The ESM build as a map of paths in dist/ to text, and the names of the packages bundled into it. */
 export async function bundleEsm() {
-  const { dependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
     entryPoints: [...entries, command].map(({ name, module }) => ({ in: sourceOf(module), out: name })),
@@ -37,8 +36,7 @@ export async function bundleEsm() {
     format: 'esm',
     platform: 'node',
     target,
-    external: Object.keys(dependencies),
-    plugins: [fitPackages, fewChunks],
+    plugins: [packageImports, fewChunks],
     sourcemap: true,
     logOverride: { 'ignored-bare-import': 'silent' },
     metafile: true,

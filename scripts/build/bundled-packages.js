@@ -1,4 +1,4 @@
-// How the packages that are bundled in are fitted to their one use here.
+// What the imports of the bundled packages lead to, and their licences. Their source is bundled as it is published.
 import { readdirSync, readFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { join } from 'node:path'
@@ -6,28 +6,13 @@ import { root, sourceOf } from './entries.js'
 
 const packagesFolder = join(root, 'node_modules')
 
-export const fitPackages = {
-  name: 'fit-packages',
+export const packageImports = {
+  name: 'package-imports',
   setup({ onResolve, onLoad }) {
-    // stream-chain's own modules need `process` and node:string_decoder, which the core may not use.
+    // Every entry point of stream-json imports these, which reach for `process` and node:string_decoder. The core may not.
     onResolve({ filter: /^stream-chain\/(core|utils\/fixUtf8Stream\.js)$/ }, () => ({
       path: sourceOf('wire/stream-chain'),
     }))
-
-    // The same parser as ES modules, so that what we never call is left out. Nor does it log tokens on LOG_TOKENS.
-    onResolve({ filter: /^yaml$/ }, () => ({ path: join(packagesFolder, 'yaml/browser/index.js'), sideEffects: false }))
-
-    // We only read YAML, but every node of its tree can also write itself.
-    onLoad({ filter: /yaml[/\\]browser[/\\]dist[/\\]stringify[/\\]/ }, ({ path }) => {
-      const names = /^export \{ (.*) \};$/m.exec(readFileSync(path, 'utf8'))[1].split(', ')
-      const exported = names.map(name => `omitted as ${name}`).join(', ')
-      return {
-        contents: `const omitted = () => { throw new Error('This build cannot write YAML.') }\nexport { ${exported} }`,
-      }
-    })
-
-    // Each request is given its session, so http2-wrapper's Agent is never used.
-    onLoad({ filter: /http2-wrapper[/\\]source[/\\]agent\.js$/ }, () => ({ contents: 'module.exports = {}' }))
 
     // An ES module has no require(), so a CommonJS package gets Node's modules through an import.
     onResolve({ filter: /^[\w:]+$/ }, ({ kind, path }) =>
@@ -35,7 +20,9 @@ export const fitPackages = {
         ? { path: path.replace('node:', ''), namespace: 'builtin' }
         : undefined,
     )
-    onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({ contents: `export * from 'node:${path}'` }))
+    onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `import builtin from 'node:${path}'\nmodule.exports = builtin`,
+    }))
   },
 }
 

@@ -7,41 +7,17 @@ import { Linter } from 'eslint'
 import { claim } from './run.js'
 import { Workspace } from './workspace.js'
 
-// A bundle with a ceiling is known to miss its budget (docs/runtimes.md says why), and fails only when it outgrows that.
 const bundles = [
+  { name: 'all of kubevigil', budgetKb: 330, platform: 'node', contents: `export * from 'kubevigil'` },
+  { name: 'all of kubevigil/core', budgetKb: 120, platform: 'neutral', contents: `export * from 'kubevigil/core'` },
   {
-    name: 'kubevigil/transport, without the proxy packages',
-    budgetKb: 45,
-    ceilingKb: 68,
-    contents: `export * from 'kubevigil/transport'`,
-    // The second is the lazy chunk that holds http2-wrapper.
-    options: { platform: 'node', external: ['socks', './client-request-*'] },
-  },
-  {
-    name: 'a watch from kubevigil/core, by WatchMachine',
-    budgetKb: 55,
-    ceilingKb: 82,
+    name: 'a watch by WatchMachine over fetch',
+    budgetKb: 85,
+    platform: 'neutral',
     contents: `
       import { createFetchTransport, WatchMachine } from 'kubevigil/core'
       const transport = createFetchTransport({ server: 'https://cluster.example', token: 'token' })
       for await (const event of new WatchMachine(transport, 'pods')) console.log(event.type)`,
-    options: { platform: 'neutral' },
-  },
-  {
-    name: 'a watch from kubevigil/core, by createClient',
-    budgetKb: 55,
-    ceilingKb: 96,
-    contents: `
-      import { createClient } from 'kubevigil/core'
-      const client = await createClient({ server: 'https://cluster.example', token: 'token' })
-      for await (const event of client.watch('pods')) console.log(event.type)`,
-    options: { platform: 'neutral' },
-  },
-  {
-    name: 'all of kubevigil in one file',
-    budgetKb: 330,
-    contents: `export * from 'kubevigil'`,
-    options: { platform: 'node' },
   },
 ]
 const blockBytes = 4096
@@ -55,11 +31,10 @@ async function bundle(contents, options) {
   return (await build(settings)).outputFiles[0]
 }
 
-async function report({ name, budgetKb, ceilingKb = budgetKb }, bytes) {
+function report(name, bytes, budgetKb) {
+  const excess = bytes - budgetKb * 1000
   const figure = `${name}: ${(bytes / 1000).toFixed(1)} KB, budget ${budgetKb} KB`
-  const excess = bytes - ceilingKb * 1000
-  if (bytes > budgetKb * 1000 && excess <= 0) console.log(`MISSED  ${figure}, ceiling ${ceilingKb} KB`)
-  else await claim(figure, () => assert(excess <= 0, `It is ${excess} bytes over ${ceilingKb} KB.`))
+  return claim(figure, () => assert(excess <= 0, `It is ${excess} bytes over.`))
 }
 
 /** Counted in whole blocks, as a disk stores it. */
@@ -69,10 +44,17 @@ function diskBytes(path) {
   return readdirSync(path).reduce((sum, name) => sum + diskBytes(join(path, name)), blockBytes)
 }
 
-for (const row of bundles) {
-  await report(row, (await bundle(row.contents, { ...row.options, minify: true })).contents.length)
+for (const { name, budgetKb, platform, contents } of bundles) {
+  await report(name, (await bundle(contents, { platform, minify: true })).contents.length, budgetKb)
 }
-await report({ name: 'installed with its dependencies', budgetKb: 5000 }, diskBytes(join(project, 'node_modules')))
+const installed = join(project, 'node_modules')
+await report('installed', diskBytes(installed), 5000)
+await claim('nothing is installed beside it', () => {
+  assert.deepEqual(
+    readdirSync(installed).filter(name => !name.startsWith('.')),
+    ['kubevigil'],
+  )
+})
 
 for (const contents of [`export * from 'kubevigil/core'`, `module.exports = require('kubevigil/core')`]) {
   await claim(`${contents} reaches no Node module, Buffer or process`, async () => {

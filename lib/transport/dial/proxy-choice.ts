@@ -31,7 +31,7 @@ export function chooseProxy(server: URL, proxyUrl: string | undefined, env: Envi
 
 function parseProxy(origin: string, text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined
-  if (url?.hostname && /^(https?|socks5h?):$/.test(url.protocol)) return url
+  if (url?.hostname && /^(https?|socks(5h?)?):$/.test(url.protocol)) return url
   throw invalidOption(`${origin} must be a URL that starts with http://, https:// or socks5://.`)
 }
 

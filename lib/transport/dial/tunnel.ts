@@ -1,16 +1,16 @@
 import type { ClientRequest, IncomingMessage } from 'node:http'
 import type { Duplex } from 'node:stream'
 import type { TLSSocket } from 'node:tls'
-import { messageOf, VigilError } from '../../api/errors.js'
-import { lazyImport } from './lazy-import.js'
+import { VigilError } from '../../api/errors.js'
 import { loadHttp1 } from '../http1/request.js'
 import { startSession } from '../http2/connection.js'
 import type { SocketStack } from './socket-stack.js'
 import { hostOf, portOf, proxyHeaders, proxyLogin } from './proxy-choice.js'
+import { socksConnect } from './socks.js'
 
 /** Asks the proxy at the other end of `socket` for a byte stream to the server. */
 export async function openTunnel(stack: SocketStack, socket: Duplex, proxy: URL): Promise<Duplex> {
-  if (proxy.protocol.startsWith('socks')) return openSocks(stack, proxy)
+  if (proxy.protocol.startsWith('socks')) return openSocks(stack, socket, proxy)
   const { url } = stack.route
   const authority = `${url.hostname}:${portOf(url)}`
   const options = { method: 'CONNECT', path: authority, headers: { host: authority, ...proxyHeaders(proxy) } }
@@ -35,19 +35,9 @@ export async function openTunnel(stack: SocketStack, socket: Duplex, proxy: URL)
   })
 }
 
-async function openSocks(stack: SocketStack, proxy: URL): Promise<Duplex> {
-  const socks = await lazyImport(() => import('socks'))
-  const { SocksClient } = socks.default ?? socks
+async function openSocks(stack: SocketStack, socket: Duplex, proxy: URL): Promise<Duplex> {
   const { url } = stack.route
-  const [userId, password] = proxyLogin(proxy) ?? []
-  await stack.step((resolve, reject) =>
-    SocksClient.createConnection({
-      command: 'connect',
-      existing_socket: stack.tcp,
-      proxy: { type: 5, host: stack.address, port: stack.port, userId, password },
-      destination: { host: hostOf(url), port: portOf(url) },
-      // The package's own error carries these options, password and all.
-    }).then(resolve, error => reject(new Error(messageOf(error)))),
-  )
-  return stack.tcp
+  const request = { host: hostOf(url), port: portOf(url), login: proxyLogin(proxy) }
+  await stack.step((resolve, reject) => socksConnect(socket, request).then(resolve, reject))
+  return socket
 }

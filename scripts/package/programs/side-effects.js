@@ -33,7 +33,7 @@ for (const mark of [
   'ERR_HTTP_HEADERS_SENT',
   'node:child_process',
   'openid-configuration',
-  '"socks"',
+  'does not speak SOCKS5',
 ]) {
   const holders = chunks.filter(path => readFileSync(path, 'utf8').includes(mark))
   assert(holders.length > 0, `No file holds ${mark}. Choose another mark for that code.`)
