@@ -210,7 +210,7 @@ t.test('a thousand 401s make one call, and all retry', async t => {
   const calls = []
   const { auth, seen } = start(t, { credentials: ({ refused }) => ({ token: `t${calls.push(refused)}` }) })
   const old = await auth.current()
-  t.ok((await thousand(() => auth.refused(old))).every(({ value }) => value))
+  t.equal((await thousand(() => auth.refused(old))).filter(({ value }) => value).length, 1000)
   t.equal(await auth.refused(old), true, 'a late one too')
   t.strictSame([calls, seen.changes], [[false, true], 1])
 })

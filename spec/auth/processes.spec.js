@@ -48,9 +48,12 @@ const [esm, cjs] = await Promise.all([bundle('one.mjs', 'esm'), bundle('one.cjs'
 
 for (const [format, run] of Object.entries({ esm, cjs })) {
   t.test(`YAML, a plugin with its stderr, and OIDC work in one ${format} file`, async t => {
-    t.same(await run({ kubeconfig: write('exec', stringify(working)) }), { stdout: 'web\n', stderr: 'Signing in\n' })
+    t.strictSame(await run({ kubeconfig: write('exec', stringify(working)) }), {
+      stdout: 'web\n',
+      stderr: 'Signing in\n',
+    })
     const kubeconfig = write('oidc', configOf({ 'auth-provider': issuer.provider() }))
-    t.same(await run({ kubeconfig }), { stdout: 'web\n', stderr: '' })
+    t.strictSame(await run({ kubeconfig }), { stdout: 'web\n', stderr: '' })
   })
 }
 

@@ -108,7 +108,7 @@ t.test("the caller's failing code harms no one else", async t => {
   informer.on('ADDED', async () => explode())
   t.strictSame(await record(informer).drain(3), ['ADDED a', 'ADDED b', 'SYNCED initial'])
   await until(() => errors.length === 8)
-  t.ok(errors.every(error => error.code === 'VIGIL_CALLBACK' && error.cause === boom && !error.fatal))
+  t.equal(errors.filter(error => error.code === 'VIGIL_CALLBACK' && error.cause === boom && !error.fatal).length, 8)
   t.strictSame(names(informer.list()), ['a', 'b'])
 })
 

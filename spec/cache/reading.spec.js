@@ -21,7 +21,7 @@ for (const [namespace, found] of [
 t.test('a read after a failed start gives the failure, and no advice to wait', async t => {
   const { client } = await rig(t)
   const informer = client.informer('podz', { onError() {} })
-  await t.rejects(informer.synced)
+  await t.rejects(informer.synced, { code: 'VIGIL_UNKNOWN_RESOURCE' })
   t.throws(() => informer.list(), { code: 'VIGIL_NOT_SYNCED', message: /stopped before.*no resource "podz"/ })
 })
 

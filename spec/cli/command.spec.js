@@ -13,7 +13,9 @@ t.test('--help and --version need no cluster', async t => {
   t.strictSame([await help.exit, await version.exit], [0, 0])
   t.equal(version.stdout.trim(), JSON.parse(readFileSync(fromRoot('package.json'))).version)
   const manual = readFileSync(fromRoot('docs/command.md'), 'utf8')
-  for (const flag of new Set(help.stdout.match(/--[a-z-]+/g))) t.ok(manual.includes(flag), `the manual has ${flag}`)
+  const flagsIn = text => text.match(/--[a-z-]+/g)
+  const undocumented = flagsIn(help.stdout).filter(flag => !flagsIn(manual).includes(flag))
+  t.strictSame(undocumented, [], 'the manual has every flag')
 })
 
 t.test("a pipe gets NDJSON from the context's namespace, a quiet stderr, and a clean Ctrl-C", async t => {

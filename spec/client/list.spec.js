@@ -16,8 +16,9 @@ t.test('a list pages through every namespace given, once', async t => {
   const list = client.list('pods', { namespace: ['default', 'web'], pageSize: 2 })
   t.strictSame(await names(list), ['a', 'b', 'c', 'd'], 'with a retry before the first object')
   await t.rejects(names(list), { code: 'VIGIL_ALREADY_CONSUMED' })
-  for await (const object of client.list('pods', { namespace: 'db' }))
-    t.strictSame(object, server.get('pods', 'e', 'db'))
+  const objects = []
+  for await (const object of client.list('pods', { namespace: 'db' })) objects.push(object)
+  t.strictSame(objects, [server.get('pods', 'e', 'db')])
 })
 
 t.test('a resource with no list verb is not told to use list()', async t => {

@@ -97,7 +97,7 @@ t.test('shards are disjoint and whole on a server that ignores the selector', as
   )
   const shards = recordings.map(seen => seen.events.flatMap(event => event.object?.metadata.name ?? []))
   t.strictSame(shards.flat().sort(), all.toSorted())
-  t.ok(shards.every(names => names.length > 0))
+  t.equal(shards.filter(names => names.length > 0).length, 3)
   t.match(server.requests.at(-1).query.shardSelector, /^shardRange/)
 })
 

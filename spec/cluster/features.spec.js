@@ -91,7 +91,7 @@ t.test('shards are disjoint, and together they are the whole', async t => {
   const union = () => namesOf(shards.flatMap(shard => shard.list()))
   await until(() => new Set(union()).size === names.length)
   t.strictSame(union(), names.toSorted())
-  t.ok(shards.every(shard => shard.list().length > 0))
+  t.equal(shards.filter(shard => shard.list().length > 0).length, 3)
 })
 
 const forms = [

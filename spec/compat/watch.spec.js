@@ -165,8 +165,11 @@ for (const [claim, describe, headers] of settings) {
       getCurrentCluster: () => ({ server: server.url, ...cluster }),
       applyToHTTPSOptions: options => void Object.assign(options, apply),
     })
-    if (headers) t.has(server.requests[0], { headers })
-    else t.has([ends, server.requests.length], [[{ code: 'VIGIL_TLS' }], 0])
+    if (!headers) return t.has([ends, server.requests.length], [[{ code: 'VIGIL_TLS' }], 0])
+    const sent = Object.entries(server.requests[0].headers).filter(([name]) =>
+      /^(authorization|impersonate)/.test(name),
+    )
+    t.strictSame(Object.fromEntries(sent), headers)
   })
 }
 

@@ -225,7 +225,7 @@ t.test('the stream limit is announced', async t => {
 
 t.test('http1Only refuses HTTP/2 and serves a watch over HTTP/1.1', async t => {
   const { server, send } = await setUp(t, { http1Only: true })
-  await t.rejects(send(pods))
+  await t.rejects(send(pods), { cause: { code: 'ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL' } })
   const headers = { authorization: `Bearer ${server.token}` }
   const [response] = await once(https.get(`${server.url}${pods}?watch=1`, { ca: server.ca, headers }), 'response')
   server.create('pods', named('a'))

@@ -28,12 +28,12 @@ t.test('an open request keeps the process alive, and nothing else does', async t
     proxyUrls: proxies.map(proxy => proxy.url),
     silent: `https://127.0.0.1:${silent.port}`,
   }
-  t.same(await run('leave-open.js', { args: [JSON.stringify(scene)] }), { stdout: 'returned\n', stderr: '' })
+  t.strictSame(await run('leave-open.js', { args: [JSON.stringify(scene)] }), { stdout: 'returned\n', stderr: '' })
 })
 
 t.test('the example in the manual lists, writes and watches', async t => {
   const server = await startTestServer()
   t.teardown(() => server.close())
   const env = { API_SERVER: server.url, API_CA: server.ca, API_TOKEN: server.token }
-  t.same(await run('../../docs/examples/transport.js', { env }), { stdout: 'ADDED hello\n', stderr: '' })
+  t.strictSame(await run('../../docs/examples/transport.js', { env }), { stdout: 'ADDED hello\n', stderr: '' })
 })

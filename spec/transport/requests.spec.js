@@ -59,7 +59,7 @@ for (const kind of Object.keys(kinds)) {
       ]
       for (const [request, body, type] of rows) {
         const seen = await echo(transport, { path: '/', ...request })
-        t.same([seen.method, seen.body, seen.headers['content-type']], [request.method.toUpperCase(), body, type])
+        t.strictSame([seen.method, seen.body, seen.headers['content-type']], [request.method.toUpperCase(), body, type])
       }
     })
 
@@ -83,7 +83,7 @@ for (const kind of Object.keys(kinds)) {
       const redirect = (_, response) => response.writeHead(302, { location: other.url }).end()
       const { transport } = await start(t, kind, redirect, { token: 'secret' })
       t.match(await transport.request({ path: '/' }), { status: 302, headers: { location: other.url } })
-      t.same(other.calls, [])
+      t.strictSame(other.calls, [])
     })
 
     for (const [how, stop, outcome] of [
@@ -100,7 +100,7 @@ for (const kind of Object.keys(kinds)) {
         t.equal(await reading.done, outcome)
         await until(() => server.calls[0].closed)
         const left = [transport.status.streams, transport.clock.pendingTimers]
-        t.same([...left, getEventListeners(controller.signal, 'abort')], [0, 0, []])
+        t.strictSame([...left, getEventListeners(controller.signal, 'abort')], [0, 0, []])
       })
     }
 
@@ -182,7 +182,7 @@ for (const kind of Object.keys(kinds)) {
         const options = kind === 'fetch' ? { token: next } : { credentials: () => ({ token: next() }) }
         const { server, transport } = await start(t, kind, check, options)
         const response = await transport.request({ method: 'POST', path: '/', headers, body: 'payload' })
-        t.same([response.status, server.calls.length], outcome, claim)
+        t.strictSame([response.status, server.calls.length], outcome, claim)
         t.match(await response.text(), response.status === 200 ? /payload/ : /no/)
       }
     })
@@ -212,7 +212,7 @@ for (const kind of ['HTTP/1.1', 'fetch']) {
       ]
       for (const [request, search, boundMs] of rows) {
         const { link } = await transport.request({ path: '/watch', ...request })
-        t.same([server.calls.at(-1).request.url, link.staleBoundMs], [`/watch${search}`, boundMs])
+        t.strictSame([server.calls.at(-1).request.url, link.staleBoundMs], [`/watch${search}`, boundMs])
       }
     })
 
@@ -236,7 +236,7 @@ for (const kind of ['HTTP/1.1', 'fetch']) {
       const reading = follow(response)
       await transport.clock.advance(4000)
       server.calls[0].response.end('backlog')
-      t.same([await reading.done, reading.text], ['ended', 'backlog'])
+      t.strictSame([await reading.done, reading.text], ['ended', 'backlog'])
     })
 
     t.test('headers that never come are bounded too', async t => {
@@ -257,7 +257,7 @@ t.test('HTTP/1.1 sockets', async t => {
       for (let count = 0; count < 20; count++) await echo(transport)
       t.match(transport.status, { dials: 1, sessions: [{ protocol: 'http/1.1', pingMs: null }] })
       await Promise.all(Array.from({ length: 20 }, () => transport.request(watch)))
-      t.same([transport.status.dials, transport.status.streams], [20, 20])
+      t.strictSame([transport.status.dials, transport.status.streams], [20, 20])
     })
   }
 
@@ -328,7 +328,7 @@ t.test('gzip', async t => {
     call.response.write(gzipSync('one'))
     await until(() => reading.text === 'one')
     call.response.write(gzipSync('two', { finishFlush: constants.Z_SYNC_FLUSH }), () => server.sessions[0].destroy())
-    t.same([await reading.done, reading.text], ['VIGIL_CONNECTION_LOST', 'onetwo'])
+    t.strictSame([await reading.done, reading.text], ['VIGIL_CONNECTION_LOST', 'onetwo'])
   })
 
   t.test('is not decoded ahead of its reader', async t => {
@@ -388,7 +388,7 @@ t.test('watchFrames', async t => {
     t.test(claim, async t => {
       const handle = (_, response) => response.writeHead(status).end(text)
       const { server, transport } = await start(t, 'HTTP/2', handle, { limits: { maxFrameBytes: 1000 } })
-      t.same(await collect(transport.watchFrames({ path: '/pods', query: { resourceVersion: 5 } })), outcome)
+      t.strictSame(await collect(transport.watchFrames({ path: '/pods', query: { resourceVersion: 5 } })), outcome)
       t.equal(server.calls[0].request.url, '/pods?resourceVersion=5&watch=true')
     })
   }
@@ -399,7 +399,7 @@ t.test('watchFrames', async t => {
       const seen = collect(transport.watchFrames({ path, idleTimeoutMs: 900 }))
       await until(() => server.calls.length)
       await until(async () => (await transport.clock.advance(100), server.calls[0].closed))
-      t.same(await seen, ['VIGIL_IDLE'])
+      t.strictSame(await seen, ['VIGIL_IDLE'])
       t.equal(transport.status.sessions.length, 1, 'the session is unharmed')
     })
 
@@ -412,7 +412,7 @@ t.test('watchFrames', async t => {
       await until(() => server.calls.length === 2)
       await frames.return()
       controller.abort()
-      t.same([await pending, await aborted], [{ done: true, value: undefined }, ['VIGIL_ABORTED']])
+      t.strictSame([await pending, await aborted], [{ done: true, value: undefined }, ['VIGIL_ABORTED']])
       await until(() => server.calls.every(call => call.closed))
     })
   }
@@ -438,7 +438,7 @@ t.test('Warning headers go out on kubevigil:warning', async t => {
   const { transport } = await start(t, 'HTTP/2', (_, response) => response.writeHead(200, { warning }).end())
   await transport.request({ path: '/old', query: { a: 1 } })
   const common = { code: 299, agent: '-', method: 'GET', path: '/old' }
-  t.same(messages, [
+  t.strictSame(messages, [
     { ...common, text: 'a "quoted", 299 - word' },
     { ...common, text: 'é' },
   ])
@@ -471,7 +471,7 @@ t.test('a bad request is refused before it is sent, and no secret is quoted', as
     t.notMatch(inspect(error), /secret/)
   }
   t.throws(() => transport.watchFrames({ path: '/', idleTimeoutMs: 0 }), { code: 'VIGIL_INVALID_OPTION' })
-  t.same(server.calls, [])
+  t.strictSame(server.calls, [])
 })
 
 t.test('bad options are refused at the call', async t => {
@@ -505,7 +505,7 @@ t.test('the fetch transport', async t => {
 
   t.test("uses the caller's fetch and headers", async t => {
     const fetch = async (target, init) => Response.json([target, init.redirect, [...init.headers]])
-    t.same(await echo(connectFetch(t, { url }, { fetch, token: async () => 'abc\n', headers: { 'X-A': 'b' } })), [
+    t.strictSame(await echo(connectFetch(t, { url }, { fetch, token: async () => 'abc\n', headers: { 'X-A': 'b' } })), [
       `${url}/`,
       'manual',
       Object.entries({ accept: 'application/json', authorization: 'Bearer abc', 'x-a': 'b' }),
@@ -538,13 +538,16 @@ t.test('the fetch transport', async t => {
     const response = await transport.request(watch)
     await transport.clock.advance()
     await response.discard()
-    t.same(seen, { pulls: 2, cancelled: true })
+    t.strictSame(seen, { pulls: 2, cancelled: true })
   })
 
   t.test('names a cluster as the HTTP/2 transport does', async t => {
     const { servers } = await connect(t, { url }).identify()
-    t.same(await connectFetch(t, { url: `${url}/` }).identify(), { servers, authorities: [] })
-    t.same(await connectFetch(t, { url }, { clusterId: 'prod' }).identify(), { servers: ['prod'], authorities: [] })
+    t.strictSame(await connectFetch(t, { url: `${url}/` }).identify(), { servers, authorities: [] })
+    t.strictSame(await connectFetch(t, { url }, { clusterId: 'prod' }).identify(), {
+      servers: ['prod'],
+      authorities: [],
+    })
   })
 })
 
@@ -560,7 +563,7 @@ t.test('completeTransport', async t => {
     const transport = completeTransport(new Minimal())
     t.match(await echo(transport), { type: 'ADDED' })
     t.match(await transport.watchFrames({ path: '/' }).next(), { value: { type: 'ADDED' } })
-    t.same([transport.status, transport.identify], [{ dials: 0, streams: 0, sessions: [] }, undefined])
+    t.strictSame([transport.status, transport.identify], [{ dials: 0, streams: 0, sessions: [] }, undefined])
     const response = await transport.request({ path: '/' })
     await response.discard()
     t.ok(response.body.destroyed, 'discard() frees a Node stream that was never read')
@@ -591,6 +594,6 @@ t.test('completeTransport', async t => {
     t.equal(transport.identify(), own)
     await t.rejects(echo(transport), { code: 'VIGIL_LIMIT' })
     await Promise.all([transport.close(), transport.close()])
-    t.same(transport.status, { dials: 1 })
+    t.strictSame(transport.status, { dials: 1 })
   })
 })

@@ -88,7 +88,8 @@ t.test('dialling', async t => {
       await transport.clock.advance(1000)
       await until(() => server.sockets.size === 2)
       await transport.clock.advance(8999)
-      t.match(transport.status, { dials: 2, streams: 1, sessions: [] })
+      t.match(transport.status, { dials: 2, streams: 1 })
+      t.strictSame(transport.status.sessions, [])
       await transport.clock.advance(1)
       t.match(await failure, { code: 'VIGIL_CONNECT', message: /connectTimeoutMs \(10000 ms\)/ })
       await until(() => server.sockets.size === 0)
@@ -129,7 +130,7 @@ t.test('dialling', async t => {
     const outcome = outcomeOf(transport)
     while (transport.status.dials === 0) await Promise.resolve()
     controller.abort()
-    t.same([(await aborted).code, await outcome, transport.status.dials], ['VIGIL_ABORTED', 200, 1])
+    t.strictSame([(await aborted).code, await outcome, transport.status.dials], ['VIGIL_ABORTED', 200, 1])
   })
 
   t.test('a dial outlives its request while the pool is busy, and no longer', async t => {
@@ -184,7 +185,7 @@ t.test('failover', async t => {
     await transport.clock.advance(5000)
     t.equal(await reading.done, 'VIGIL_CONNECTION_DEAD')
     await get(transport)
-    t.same([first.peers.length, second.calls.length], [1, 1])
+    t.strictSame([first.peers.length, second.calls.length], [1, 1])
   })
 
   t.test('over HTTP/1.1 too, where a frozen replica passes for a good one until a watch is overdue', async t => {
@@ -311,9 +312,9 @@ t.test('TLS', async t => {
     writeFileSync(`${file}.new`, pem('new'))
     renameSync(`${file}.new`, file)
     await transport.clock.advance(300_000)
-    t.same(seen, { changes: 1, drains: 1 })
+    t.strictSame(seen, { changes: 1, drains: 1 })
     await transport.request(watch)
-    t.same(
+    t.strictSame(
       server.calls.map(({ request }) => request.socket.getPeerCertificate().subject.CN),
       ['old', 'new'],
     )
@@ -327,12 +328,12 @@ t.test('identify() hashes each server and the key of each authority', async t =>
   const [one, other] = ['https://api.test', 'https://api.test/other']
   const both = await identify({ servers: [one, other], ca: authority.cert + stranger.cert })
   t.equal(new Set([...both.servers, ...both.authorities].filter(hash => /^[\da-f]{16}$/.test(hash))).size, 4)
-  t.same(await identify({ server: 'https://API.test:443/' }), {
+  t.strictSame(await identify({ server: 'https://API.test:443/' }), {
     servers: [both.servers[0]],
     authorities: [both.authorities[0]],
   })
-  t.same((await identify({ server: one, ca: undefined })).authorities, [])
-  t.same(await identify({ server: one, clusterId: 'prod' }), { servers: ['prod'], authorities: [] })
+  t.strictSame((await identify({ server: one, ca: undefined })).authorities, [])
+  t.strictSame(await identify({ server: one, clusterId: 'prod' }), { servers: ['prod'], authorities: [] })
 })
 
 for (const kind of proxyKinds) {
@@ -345,8 +346,8 @@ for (const kind of proxyKinds) {
         const body = 'x'.repeat(3_000_000)
         const echo = await (await transport.request({ method: 'POST', path: '/', body })).json()
         t.ok(echo.body === body)
-        t.same([echo.headers.authorization, echo.headers['proxy-authorization']], ['Bearer token', undefined])
-        t.same(
+        t.strictSame([echo.headers.authorization, echo.headers['proxy-authorization']], ['Bearer token', undefined])
+        t.strictSame(
           proxy.requests.map(({ target, headers }) => [target, headers.authorization]),
           [[`api.test:${server.port}`, undefined]],
         )
@@ -397,7 +398,7 @@ for (const kind of proxyKinds) {
         t.equal(error.code, code, what)
         t.notMatch(inspect(error, { depth: 9, showHidden: true }), /secret|Basic/)
       }
-      t.same(server.calls, [])
+      t.strictSame(server.calls, [])
     })
 
     t.test('a proxy that stays silent meets the deadline', async t => {
@@ -417,7 +418,7 @@ t.test('an https proxy must be trusted too', async t => {
   const untrusted = issueCertificate(stranger, { commonName: 'proxy', hosts: ['127.0.0.1'] })
   const proxy = await proxyFor(t, 'https', { certificate: untrusted })
   t.equal(await outcomeOf(connect(t, await serve(t), { proxyUrl: proxy.url })), 'VIGIL_PROXY')
-  t.same(proxy.requests, [])
+  t.strictSame(proxy.requests, [])
 })
 
 t.test('a plain server is reached by forwarding, or by a SOCKS tunnel', async t => {

@@ -64,7 +64,7 @@ t.test('the heartbeat', async t => {
   t.test('sends no PING while bytes flow', async t => {
     const seen = start()
     for (let step = 0; step < 30; step++, seen.received++) await seen.clock.advance(1000)
-    t.same(seen.pings, [])
+    t.strictSame(seen.pings, [])
   })
 
   t.test('reports the round trip and the silence', async t => {
@@ -72,7 +72,7 @@ t.test('the heartbeat', async t => {
     await seen.clock.advance(2040)
     seen.answer()
     await seen.clock.advance(2000)
-    t.same([seen.pings, seen.heartbeat.pingMs, seen.heartbeat.silentMs], [[2000, 4040], 40, 2000])
+    t.strictSame([seen.pings, seen.heartbeat.pingMs, seen.heartbeat.silentMs], [[2000, 4040], 40, 2000])
   })
 
   t.test('does not count a suspension as silence, and finds a real death within a cycle after it', async t => {
@@ -113,7 +113,7 @@ t.test('when all bytes vanish', async t => {
       const write = failureOf(transport.request({ method: 'POST', path: '/' }))
       t.equal(response.link.staleBoundMs, 5000)
       await transport.clock.advance(4400)
-      t.same([reading.outcome, response.link.silentMs], [undefined, 4400])
+      t.strictSame([reading.outcome, response.link.silentMs], [undefined, 4400])
       await transport.clock.advance(600)
       t.equal(await reading.done, 'VIGIL_CONNECTION_DEAD')
       t.match(await write, { code: 'VIGIL_CONNECTION_DEAD', message: /nothing for 5000 ms/ })
@@ -149,7 +149,7 @@ t.test('when all bytes vanish', async t => {
     relay.blackHole()
     await transport.clock.advance(5000)
     await reading.done
-    t.same(transport.status.sessions, [])
+    t.strictSame(transport.status.sessions, [])
   })
 })
 
@@ -163,7 +163,9 @@ t.test('a quiet session that answers PING lives on', async t => {
     await until(() => server.peers[0].pings === cycle && response.link.silentMs === 0)
   }
   t.equal(reading.outcome, undefined)
-  t.same(transport.status.sessions, [{ server: server.url, protocol: 'h2', streams: 1, draining: false, pingMs: 0 }])
+  t.strictSame(transport.status.sessions, [
+    { server: server.url, protocol: 'h2', streams: 1, draining: false, pingMs: 0 },
+  ])
 })
 
 t.test('any inbound byte counts as life, even with no answer to PING', async t => {
@@ -288,7 +290,7 @@ t.test('on GOAWAY', async t => {
       t.equal(reading.outcome, undefined)
       await transport.clock.advance(2)
       t.equal(reading.outcome, code)
-      t.same(transport.status.sessions, [])
+      t.strictSame(transport.status.sessions, [])
     })
   }
 
@@ -338,7 +340,7 @@ t.test('a request is sent again only if that is safe', async t => {
       const transport = connect(t, server)
       await transport.request(watch)
       const answer = await transport.request({ method, path: '/' }).catch(error => error)
-      t.same([answer.code ?? answer.status, count], [outcome, outcome === 200 ? 3 : 2])
+      t.strictSame([answer.code ?? answer.status, count], [outcome, outcome === 200 ? 3 : 2])
     })
   }
 
@@ -346,7 +348,7 @@ t.test('a request is sent again only if that is safe', async t => {
     const transport = connect(t, await serveFrames(t, { onRequest: (peer, id) => peer.reset(id, codes.refused) }))
     const error = await throughPauses(transport.clock, failureOf(transport.request(watch)))
     t.match(error, { code: lost, message: /refused the stream/ })
-    t.same([transport.status.dials, transport.clock.now()], [4, 3 * 375])
+    t.strictSame([transport.status.dials, transport.clock.now()], [4, 3 * 375])
   })
 })
 
@@ -413,7 +415,7 @@ t.test('no request waits unseen for a stream', async t => {
     server.peers[0].write(1, 'x').limitStreams(1)
     socket.uncork()
     await sent
-    t.same(
+    t.strictSame(
       server.peers.map(peer => peer.streams),
       [[1], [1]],
     )
@@ -431,7 +433,7 @@ t.test('no request waits unseen for a stream', async t => {
     await transport.request(watch)
     sessions[0].setNextStreamID(2 ** 31 - 1)
     await times(3, () => transport.request(watch))
-    t.same(
+    t.strictSame(
       server.peers.map(peer => peer.streams),
       [
         [1, 2 ** 31 - 1],
@@ -477,7 +479,7 @@ t.test('flow control', async t => {
     const transport = connect(t, await serve(t, { maxSessionMemory: 100 }))
     const body = 'x'.repeat(6 * MiB)
     const echoes = await times(3, async () => (await transport.request({ method: 'POST', path: '/', body })).json())
-    t.ok(echoes.every(echo => echo.body === body))
+    t.equal(echoes.filter(echo => echo.body === body).length, 3)
   })
 
   t.test('stalled readers hold one window each, slow no other stream, and lose nothing', async t => {
@@ -494,14 +496,14 @@ t.test('flow control', async t => {
     const stalled = await times(20, () => transport.request({ path: '/large' }))
     await until(() => sent.every(bytes => bytes >= MiB / 2 - piece.length))
     for (let count = 0; count < 20; count++) t.equal(await (await transport.request({ path: '/' })).text(), 'flowing')
-    t.ok(sent.every(bytes => bytes <= 0.75 * MiB))
+    t.equal(sent.filter(bytes => bytes <= 0.75 * MiB).length, 20)
     t.equal(transport.status.dials, 1)
     const sizes = stalled.map(async ({ body }) => {
       let size = 0
       for await (const chunk of body) size += chunk.length
       return size
     })
-    t.same(new Set(await Promise.all(sizes)), new Set([4 * MiB]))
+    t.strictSame(new Set(await Promise.all(sizes)), new Set([4 * MiB]))
   })
 })
 
@@ -517,7 +519,7 @@ t.test('a session is retired before abandoned downloads can end it under its wat
   }
   peer.write(1, 'unharmed')
   await until(() => reading.text)
-  t.same([reading.outcome, peer.streams.length], [undefined, 5])
+  t.strictSame([reading.outcome, peer.streams.length], [undefined, 5])
 })
 
 t.test('an unused session is closed after a while', async t => {
@@ -525,7 +527,7 @@ t.test('an unused session is closed after a while', async t => {
   const transport = connect(t, server, {}, { keepIdleMs: { h2: 1 } })
   await (await transport.request({ path: '/' })).text()
   await until(() => server.sockets.size === 0)
-  t.same(transport.status.sessions, [])
+  t.strictSame(transport.status.sessions, [])
 })
 
 t.test('hundreds of reconnects leave no socket, timer or listener behind', async t => {
@@ -544,8 +546,8 @@ t.test('hundreds of reconnects leave no socket, timer or listener behind', async
     await reading.done
   }
   await until(() => server.sockets.size === 0)
-  t.same(transport.status, { dials: 200, streams: 0, sessions: [] })
-  t.same([transport.clock.pendingTimers, getEventListeners(signal, 'abort')], [0, []])
+  t.strictSame(transport.status, { dials: 200, streams: 0, sessions: [] })
+  t.strictSame([transport.clock.pendingTimers, getEventListeners(signal, 'abort')], [0, []])
 })
 
 t.test('a session reports its life on kubevigil:session', async t => {

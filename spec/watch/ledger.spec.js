@@ -44,5 +44,6 @@ t.test('a ledger too large for the heap still finds exactly what a list left out
   t.strictSame(inferred.sort(), gone.sort())
   t.equal(ledger.size, kept.length)
   t.equal([...ledger.entries()].length, kept.length)
-  t.ok(kept.every(key => ledger.get(key) === markOf(key, '2')))
+  t.equal(kept.filter(key => ledger.get(key) === markOf(key, '2')).length, kept.length)
+  t.not(kept.length, 0)
 })

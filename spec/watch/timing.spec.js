@@ -227,5 +227,6 @@ t.test('status is frozen, JSON-safe, and dates a dead connection back', async t 
   t.match(status, { staleSince: clock.wallTime() - 5000, silentMs: 20_000, events: 1, reconnects: { dead: 1 } })
   t.equal(status.lastError.code, 'VIGIL_CONNECTION_DEAD')
   t.strictSame(JSON.parse(JSON.stringify(status)), status)
-  t.ok([status, status.lastError, status.reconnects, status.relists].every(Object.isFrozen))
+  // Object.isFrozen is also true of undefined.
+  for (const part of [status, status.lastError, status.reconnects, status.relists]) t.ok(part && Object.isFrozen(part))
 })

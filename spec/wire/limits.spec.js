@@ -10,7 +10,9 @@ import { bytesOf, decodeFrames, decodeList, inPieces } from './support.js'
 t.test('input past the default limits is refused within a 32 MB heap', async t => {
   const program = fileURLToPath(new URL('small-heap.js', import.meta.url))
   const output = execFileSync(process.execPath, ['--max-old-space-size=32', '--import=tsx', program])
-  for (const [input, outcome] of Object.entries(JSON.parse(output))) {
+  const outcomes = Object.entries(JSON.parse(output))
+  t.not(outcomes.length, 0)
+  for (const [input, outcome] of outcomes) {
     t.equal(outcome, `VIGIL_LIMIT ${input.startsWith('nesting') ? 'maxDepth' : 'maxFrameBytes'}`, input)
   }
 })
