@@ -49,6 +49,7 @@ export class Exchange {
       if ((size += chunk.length) <= maxBodyBytes) chunks.push(chunk)
     }
     if (size > maxBodyBytes) throw new Refusal(413, `the limit is ${maxBodyBytes} bytes`)
+    if (size === 0) return undefined
     try {
       return JSON.parse(Buffer.concat(chunks).toString())
     } catch {

@@ -17,6 +17,11 @@ const reasons: Record<number, string> = {
   504: 'Timeout',
 }
 
+interface ObjectFailure extends Failure {
+  /** The object that it is about. */
+  objectName?: string
+}
+
 /** A Status over HTTP, and an ordinary error for a direct call. */
 export class Refusal extends Error implements Failure {
   declare readonly reason?: string
@@ -25,15 +30,27 @@ export class Refusal extends Error implements Failure {
   constructor(
     readonly status: number,
     message: string,
-    details?: Pick<Failure, 'reason' | 'causes'>,
+    details?: Pick<ObjectFailure, 'reason' | 'causes' | 'objectName'>,
   ) {
     super(message)
     Object.assign(this, details)
   }
 }
 
-export function statusObject({ status, reason, message, causes, retryAfterSeconds }: Failure): object {
-  const hasDetails = causes !== undefined || retryAfterSeconds !== undefined
+/** Not a 501, since a client takes any 5xx for a write that may have been applied. */
+export function notImplemented(what: string, status = 400): Refusal {
+  return new Refusal(status, `the test server does not implement ${what}; test that on a real control plane`)
+}
+
+export function statusObject({
+  status,
+  reason,
+  message,
+  causes,
+  retryAfterSeconds,
+  objectName: name,
+}: ObjectFailure): object {
+  const hasDetails = (causes ?? retryAfterSeconds ?? name) !== undefined
   return {
     kind: 'Status',
     apiVersion: 'v1',
@@ -41,7 +58,7 @@ export function statusObject({ status, reason, message, causes, retryAfterSecond
     status: 'Failure',
     message: message ?? 'a scripted fault',
     reason: reason ?? reasons[status],
-    details: hasDetails ? { causes: causes?.map(cause => ({ reason: cause })), retryAfterSeconds } : undefined,
+    details: hasDetails ? { name, causes: causes?.map(cause => ({ reason: cause })), retryAfterSeconds } : undefined,
     code: status,
   }
 }

@@ -185,7 +185,7 @@ t.test('writes over HTTP', async t => {
     ['the name must match the path', ['PUT', a, named('b')], 400],
     ['the body must be JSON', ['POST', pods, '{'], 400],
     ['the body is capped', ['POST', pods, 'x'.repeat(4 << 20)], 413],
-    ['other patches are refused', ['PATCH', a, [], 'application/json-patch+json'], 415],
+    ['other patches are refused', ['PATCH', a, { spec: { list: [] } }, 'application/strategic-merge-patch+json'], 415],
     ['a namespace has a status too', ['PATCH', '/api/v1/namespaces/web/status', {}], 200],
     ['nodes are in no namespace', ['GET', '/api/v1/namespaces/web/nodes'], 404],
     ['a broken escape names nothing', ['GET', `${pods}/%`], 404],

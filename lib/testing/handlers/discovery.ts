@@ -48,7 +48,7 @@ function aggregatedEntry(each: Resource): object {
     singularResource: kind.toLowerCase(),
     verbs: verbsOf(each),
     shortNames,
-    subresources: [{ subresource: 'status', responseKind, verbs: statusVerbs }],
+    subresources: each.hasStatus ? [{ subresource: 'status', responseKind, verbs: statusVerbs }] : undefined,
   }
 }
 
@@ -56,7 +56,7 @@ function legacyEntries(each: Resource): object[] {
   const { resource, kind, namespaced, shortNames } = each
   return [
     { name: resource, singularName: kind.toLowerCase(), namespaced, kind, verbs: verbsOf(each), shortNames },
-    { name: `${resource}/status`, singularName: '', namespaced, kind, verbs: statusVerbs },
+    ...(each.hasStatus ? [{ name: `${resource}/status`, singularName: '', namespaced, kind, verbs: statusVerbs }] : []),
   ]
 }
 

@@ -51,13 +51,13 @@ function serveDiscovery(store: Store, exchange: Exchange, { discovery }: TestSer
   }
 }
 
-function collectionOf(store: Store, { apiVersion, subresource, request }: Exchange): Collection {
+function collectionOf(store: Store, { apiVersion, request }: Exchange): Collection {
   for (const collection of store.collections) {
     const { resource } = collection
     if (resource.apiVersion !== apiVersion || resource.resource !== request.resource) continue
     const fitsScope =
       request.namespace === undefined ? !resource.namespaced || request.kind !== 'other' : resource.namespaced
-    if (fitsScope && (subresource ?? 'status') === 'status') return collection
+    if (fitsScope) return collection
   }
   throw new Refusal(404, 'the server could not find the requested resource')
 }

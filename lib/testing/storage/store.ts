@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { Collection, type Item } from './collection.js'
 import { copy, isObject } from '../json.js'
 import { Refusal } from '../refusal.js'
+import { afterUpdate, type Ownership } from './ownership.js'
 import { builtInResources, describeResource } from './resources.js'
 import type { ObjectInput, ResourceDefinition, TestServerOptions } from '../types.js'
 
@@ -13,6 +14,8 @@ export class Store {
   revision = 1
   onChange: (collection: Collection) => void = () => {}
   readonly #options: TestServerOptions
+  // Kept beside the objects, which therefore show no `managedFields`.
+  readonly #ownerships = new WeakMap<Item, Ownership>()
 
   constructor(options: TestServerOptions) {
     this.#options = options
@@ -55,34 +58,41 @@ export class Store {
 
   get(collection: Collection, name: string, namespace?: string): Item {
     const item = this.find(collection, name, namespace)
-    if (!item) throw new Refusal(404, `${collection.resource.resource} "${name}" not found`)
+    if (!item) throw new Refusal(404, `${collection.resource.resource} "${name}" not found`, { objectName: name })
     return item
+  }
+
+  ownershipOf(item: Item | undefined): Ownership {
+    return (item && this.#ownerships.get(item)) ?? new Map()
+  }
+
+  checkNameIsFree(collection: Collection, { metadata: { name, namespace } }: Item): void {
+    if (!this.find(collection, name, namespace)) return
+    const message = `${collection.resource.resource} "${name}" already exists`
+    throw new Refusal(409, message, { reason: 'AlreadyExists', objectName: name })
   }
 
   create(collection: Collection, input: ObjectInput): Item {
     const item = admit(collection, input)
-    const { name, namespace } = item.metadata
-    if (this.find(collection, name, namespace)) {
-      throw new Refusal(409, `${collection.resource.resource} "${name}" already exists`, { reason: 'AlreadyExists' })
-    }
+    this.checkNameIsFree(collection, item)
     item.metadata.uid = randomUUID()
-    item.metadata.creationTimestamp = `${new Date().toISOString().slice(0, 19)}Z`
+    item.metadata.creationTimestamp = timestamp()
     if (item.spec !== undefined) item.metadata.generation = 1
-    return this.#commit(collection, undefined, item)
+    return this.commit(collection, undefined, item)
   }
 
-  update(collection: Collection, input: ObjectInput, { skipUnchanged = false } = {}): Item {
+  update(collection: Collection, input: ObjectInput): Item {
     const item = admit(collection, input)
     const before = this.get(collection, item.metadata.name, item.metadata.namespace)
     const { uid, creationTimestamp, resourceVersion, generation = 0 } = before.metadata
     Object.assign(item.metadata, { uid, creationTimestamp, resourceVersion })
     const nextGeneration = Number(generation) + (isDeepStrictEqual(item.spec, before.spec) ? 0 : 1)
     if (nextGeneration > 0) item.metadata.generation = nextGeneration
-    return skipUnchanged && isDeepStrictEqual(item, before) ? before : this.#commit(collection, before, item)
+    return this.commit(collection, before, item)
   }
 
   delete(collection: Collection, name: string, namespace?: string): Item {
-    return this.#commit(collection, this.get(collection, name, namespace), undefined)
+    return this.commit(collection, this.get(collection, name, namespace), undefined)
   }
 
   compact(): void {
@@ -101,13 +111,11 @@ export class Store {
     }
   }
 
-  #search(name: string): Collection | undefined {
-    return [...this.collections].find(
-      ({ resource: { resource, group } }) => name === resource || name === `${resource}.${group}`,
-    )
-  }
-
-  #commit(collection: Collection, before: Item | undefined, after: Item | undefined): Item {
+  /** Stores `after`, or removes `before`. Only an apply gives `ownership`. */
+  commit(collection: Collection, before: Item | undefined, after: Item | undefined, ownership?: Ownership): Item {
+    const inherited = before && this.#ownerships.get(before)
+    if (after && (ownership ?? inherited))
+      this.#ownerships.set(after, ownership ?? afterUpdate(inherited!, before!, after))
     const version = this.versionOf(++this.revision)
     if (after) after.metadata.resourceVersion = version
     const item = after ?? atVersion(before!, version)
@@ -116,6 +124,16 @@ export class Store {
     this.onChange(collection)
     return item
   }
+
+  #search(name: string): Collection | undefined {
+    return [...this.collections].find(
+      ({ resource: { resource, group } }) => name === resource || name === `${resource}.${group}`,
+    )
+  }
+}
+
+export function timestamp(): string {
+  return `${new Date().toISOString().slice(0, 19)}Z`
 }
 
 export function atVersion(item: Item, resourceVersion: string): Item {
@@ -127,7 +145,7 @@ function keyIn({ resource }: Collection, name: string, namespace?: string): stri
 }
 
 /** A private copy of the input, with its name checked and its namespace settled. */
-function admit({ resource }: Collection, input: ObjectInput): Item {
+export function admit({ resource }: Collection, input: ObjectInput): Item {
   if (!isObject(input) || !isObject(input.metadata)) throw new Refusal(422, 'an object with metadata is required')
   const item = copy(input) as Item
   const { metadata } = item
