@@ -1,3 +1,5 @@
+import { onAbort } from './signals.js'
+
 /** Time and chance, injected so that tests and simulations control both. */
 export interface Clock {
   /** Milliseconds on a clock that never jumps. */
@@ -29,10 +31,10 @@ export function sleep(clock: Clock, delayMs: number, signal: AbortSignal): Promi
     if (signal.aborted) return resolve()
     const wake = (): void => {
       cancel()
-      signal.removeEventListener('abort', wake)
+      unsubscribe()
       resolve()
     }
     const cancel = clock.setTimer(wake, delayMs)
-    signal.addEventListener('abort', wake)
+    const unsubscribe = onAbort(signal, wake)
   })
 }

@@ -51,7 +51,7 @@ const rows = [
     '(this.#closed) return done',
     '(this.#closed && this.waitingSince === null) return done',
   ],
-  ['let a backoff outlive a stop', 'api/clock.ts', "signal.addEventListener('abort', wake)", ''],
+  ['let a backoff outlive a stop', 'api/clock.ts', 'onAbort(signal, wake)', '() => {}'],
   ["drop a prefetched page's rejection", 'source/paged-list.ts', 'opening.catch(', 'void ('],
   ['merge a backlog across uids', 'cache/backlog.ts', '[older, newer]', '[newer]'],
   ['keep old index entries', 'cache/store.ts', 'this.delete(key)', ''],
