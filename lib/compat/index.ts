@@ -10,6 +10,7 @@ export {
   type KubeConfigLike,
   type KubernetesListObject,
   type KubernetesObject,
+  type ListCallback,
   type ListPromise,
   type ListWatchOptions,
   type ObjectCache,

@@ -47,6 +47,7 @@ export interface KubernetesListObject<T extends KubeObject> {
 
 export type ObjectCallback<T extends KubeObject> = (object: T) => void
 export type ErrorCallback = (error?: any) => void
+export type ListCallback<T extends KubeObject> = (list: T[], resourceVersion: string) => void
 export type ListPromise<T extends KubeObject> = () => Promise<KubernetesListObject<T>>
 
 export interface Informer<T extends KubeObject> {

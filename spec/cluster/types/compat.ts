@@ -10,6 +10,7 @@ import {
   type Informer,
   type KubernetesListObject,
   type KubernetesObject,
+  type ListCallback,
   type ListPromise,
   ListWatch,
   makeInformer,
@@ -80,6 +81,8 @@ makeInformer(config, path, listWidgets).on(ADD, widget => {
   console.log(asOurs.metadata?.ownerReferences?.[0]?.uid)
 })
 makeInformer(config, path, listAny).on(ADD, object => console.log(object.metadata?.finalizers))
+
+export const onList = (theirs: k8s.ListCallback<k8s.V1Pod>): ListCallback<k8s.V1Pod> => theirs
 
 export function follow<T extends k8s.KubernetesObject>(listFn: k8s.ListPromise<T>): k8s.Informer<T> {
   return makeInformer<T>(config, path, listFn)
