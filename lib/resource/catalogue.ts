@@ -69,7 +69,7 @@ export function splitName(name: string): { short: string; qualifier?: string } {
 }
 
 export function qualifies({ group, version }: GroupVersion, qualifier: string | undefined, byPrefix: boolean): boolean {
-  if (byPrefix) return group.startsWith(`${qualifier}.`)
+  if (byPrefix) return group.startsWith(qualifier!)
   return qualifier === undefined || qualifier === group || qualifier === `${version}.${group}`
 }
 

@@ -1,5 +1,5 @@
 import { readJson } from '../api/body.js'
-import type { Clock } from '../api/clock.js'
+import { type Clock, sleep } from '../api/clock.js'
 import { VigilError } from '../api/errors.js'
 import { Guard, requestThrough } from '../api/guard.js'
 import { defaultLimits } from '../api/limits.js'
@@ -20,6 +20,8 @@ import { sharedBy, SharedWork } from '../api/shared-work.js'
 const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json'
 const maxSilenceMs = 30_000
 const parallelRequests = 16
+// Discovery lags behind a CRD that has become Established, so a miss is asked again after each of these pauses.
+const gracePausesMs = [100, 400, 1500]
 
 export interface Lookup {
   readonly clock: Clock
@@ -27,7 +29,7 @@ export interface Lookup {
   readonly idleTimeoutMs: number
   /** Ask the server again instead of trusting the cache. */
   readonly fresh?: boolean
-  /** Never take the start of a group's name for the group. */
+  /** The name is known to be right: never take the start of a group's name for the group, and believe a miss. */
   readonly exact?: boolean
 }
 
@@ -52,19 +54,26 @@ class Discovery {
     this.#transport = transport
   }
 
-  async find(ref: ResourceRef, lookup: Lookup): Promise<Entry> {
+  async find(ref: ResourceRef, lookup: Lookup, misses = 0): Promise<Entry> {
     const search: Search = { ...lookup, usedCache: false, unavailable: [] }
     const entry = await (ref.by === 'name' ? this.#byName(ref.name, search) : this.#inGroupVersion(ref, search))
     if (entry) return entry
     // The cache may be older than the resource.
     if (search.usedCache) return this.find(ref, { ...lookup, fresh: true })
 
-    const silent = search.unavailable.map(apiVersionOf).join(', ')
-    if (ref.by === 'name' && ref.name.includes('.')) {
-      if (silent) throw new VigilError('VIGIL_SERVER', `The API ${silent} is not answering. Check its APIService.`)
-      // As in kubectl, `storageclasses.storage` is enough for the group storage.k8s.io.
-      const abbreviated = !lookup.exact && (await this.#byName(ref.name, { ...search, fresh: false, byPrefix: true }))
+    const qualified = ref.by === 'name' && ref.name.includes('.')
+    if (qualified && !lookup.exact && search.unavailable.length === 0) {
+      const abbreviated = await this.#byGroupPrefix(ref.name, { ...search, fresh: false })
       if (abbreviated) return abbreviated
+    }
+    const silent = search.unavailable.map(apiVersionOf).join(', ')
+    if (qualified && silent) {
+      throw new VigilError('VIGIL_SERVER', `The API ${silent} is not answering. Check its APIService.`)
+    }
+    const pauseMs = gracePausesMs[misses]
+    if (pauseMs && !lookup.exact) {
+      await sleep(lookup.clock, pauseMs, lookup.signal)
+      return this.find(ref, { ...lookup, fresh: true }, misses + 1)
     }
     throw new VigilError(
       'VIGIL_UNKNOWN_RESOURCE',
@@ -93,6 +102,12 @@ class Discovery {
       if (entry) return entry
     }
     return entries.find(entry => entry.shortNames.includes(short))
+  }
+
+  /** As in kubectl, `storageclasses.stor` is enough for storage.k8s.io. Leaving a core name takes a whole word. */
+  async #byGroupPrefix(name: string, search: Search): Promise<Entry | undefined> {
+    const inCore = await this.#byName(`${splitName(name).short}.`, search)
+    return this.#byName(inCore ? `${name}.` : name, { ...search, byPrefix: true })
   }
 
   async #entriesUnder(root: string, qualifier: string | undefined, search: Search): Promise<Entry[]> {

@@ -147,6 +147,7 @@ t.test("resources go by kubectl's names, also one defined after discovery was re
     ...['widgets', 'widget', 'Widget', 'widgets.example.com', 'widgets.v1.example.com'].map(name => [name, widget]),
     ...['deploy', 'deployments.apps', 'deployment.v1.apps'].map(name => [name, deployment]),
     [{ apiVersion: 'example.com/v1', kind: 'Widget' }, widget],
+    ...['storageclasses.stor', 'sc.s'].map(name => [name, { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass' }]),
     ['no', { apiVersion: 'v1', kind: 'Node', namespaced: false }],
     ['events', { apiVersion: 'v1', kind: 'Event' }],
     ['events.events.k8s.io', { apiVersion: 'events.k8s.io/v1', kind: 'Event' }],
@@ -191,4 +192,24 @@ t.test('streamingList gives the same events, whether or not this server can stre
   const answer = await (await client.transport.request({ path, query: { ...query, timeoutSeconds: 1 } })).text()
   const canStream = answer.includes('initial-events-end')
   t.strictSame(requests, canStream ? ['stream'] : ['stream', 'page'], canStream ? 'it streamed' : 'it fell back')
+})
+
+t.test('an informer may start the moment that its CRD is Established', async t => {
+  const crds = 'customresourcedefinitions'
+  const versions = [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }]
+  const isEstablished = crd =>
+    crd.status?.conditions?.some(each => each.type === 'Established' && each.status === 'True')
+  const failures = []
+  for (let index = 0; index < 30; index++) {
+    const [plural, group] = [`parts${index}`, `g${index % 10}.example.org`]
+    const name = `${plural}.${group}`
+    const spec = { group, scope: 'Cluster', names: { plural, kind: `Part${index}` }, versions }
+    const established = client.waitFor(crds, { name }, isEstablished)
+    await admin.create(`/apis/apiextensions.k8s.io/v1/${crds}`, { metadata: { name }, spec })
+    await established
+    const informer = client.informer(index % 2 ? name : plural, { onError() {} })
+    await informer.synced.catch(error => failures.push(error.message))
+    await informer.close()
+  }
+  t.strictSame(failures, [])
 })
