@@ -116,6 +116,11 @@ export function credentialSetUps(world) {
       { user: { 'client-certificate': 'both', 'client-key': 'both' }, files: { '.kube/both': carol.key + carol.cert } },
     ],
     ['a certificate and a token', 'carol', { user: { ...pair(carol), token: tokens.user } }],
+    [
+      'a PKCS#8 key under another label',
+      'carol',
+      { user: pair({ ...carol, key: carol.key.replaceAll('PRIVATE', 'ED25519 PRIVATE') }) },
+    ],
     ['a lone key', 'user', { user: { token: tokens.user, 'client-key-data': base64(carol.key) } }],
     ['impersonation', 'user', as({ as: 'user' })],
     [
@@ -242,6 +247,25 @@ export function routeSetUps(world) {
       { cluster: { 'proxy-url': proxies.tinyproxy.url.replace('@', 'x@') } },
     ],
     ['a wrong CA', untrusted, { cluster: { 'certificate-authority-data': otherCa } }],
+    [
+      'no CA, and the issuer in SSL_CERT_FILE',
+      'user',
+      { cluster: noCa, files: { ca: world.ca }, env: home => ({ SSL_CERT_FILE: `${home}/ca` }) },
+    ],
+    [
+      'no CA, and the issuer in SSL_CERT_DIR',
+      'user',
+      { cluster: noCa, files: { 'certs/ca': world.ca }, env: home => ({ SSL_CERT_DIR: `${home}/none:${home}/certs` }) },
+    ],
+    [
+      'a wrong CA, and the issuer in SSL_CERT_FILE',
+      untrusted,
+      {
+        cluster: { 'certificate-authority-data': otherCa },
+        files: { ca: world.ca },
+        env: home => ({ SSL_CERT_FILE: `${home}/ca` }),
+      },
+    ],
     ['no CA', untrusted, { cluster: noCa }],
     ['a wrong tls-server-name', untrusted, { cluster: { 'tls-server-name': 'other.example.test' } }],
   ]

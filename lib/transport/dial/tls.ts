@@ -3,7 +3,10 @@ import { isIP } from 'node:net'
 import type { Duplex } from 'node:stream'
 import tls from 'node:tls'
 import type { Identity } from '../../api/connection.js'
+import { certificateBlocks } from '../../config/pem.js'
+import { withCertificateAdvice } from './certificate-advice.js'
 import type { SocketStack } from './socket-stack.js'
+import { defaultAuthorities } from './system-authorities.js'
 
 export interface Trust {
   readonly context: tls.SecureContext
@@ -18,9 +21,25 @@ export function sameTls(one: Identity, other: Identity): boolean {
   return one.ca === other.ca && sameClientCertificate(one, other)
 }
 
-export function createTrust({ ca, cert, key }: Identity, verify: boolean): Trust {
-  // kubectl accepts an intermediate authority as the anchor, where OpenSSL wants a root.
-  return { context: tls.createSecureContext({ ca, cert, key, allowPartialTrustChain: ca !== undefined }), verify }
+export function createTrust(identity: Identity, verify: boolean): Trust {
+  let context: tls.SecureContext | undefined
+  return {
+    verify,
+    // Made on first use, since a route over plain HTTP need not read the system's authorities.
+    get context() {
+      return (context ??= createContext(identity, verify))
+    },
+  }
+}
+
+function createContext({ ca, cert, key }: Identity, verify: boolean): tls.SecureContext {
+  try {
+    const anchors = ca ?? (verify ? defaultAuthorities() : undefined)
+    // kubectl accepts an intermediate authority as the anchor, where OpenSSL wants a root.
+    return tls.createSecureContext({ ca: anchors, cert, key, allowPartialTrustChain: verify })
+  } catch (error) {
+    throw withCertificateAdvice(error)
+  }
 }
 
 /** Starts TLS over a connected socket or tunnel, with a peer that must prove `name`. */
@@ -39,7 +58,12 @@ export async function encrypt(
     // The name is checked below, before a byte is written, since Bun never calls this for a socket it was given.
     checkServerIdentity: () => undefined,
   })
-  await stack.reach(stack.add(secure), 'secureConnect')
+  try {
+    await stack.reach(stack.add(secure), 'secureConnect')
+  } catch (error) {
+    // Node has no code for some of OpenSSL's verdicts, but notes each one on the socket.
+    throw trust.verify && secure.authorizationError ? withCertificateAdvice(error) : error
+  }
   if (trust.verify) checkName(name, secure.getPeerCertificate())
   return secure
 }
@@ -53,8 +77,7 @@ function checkName(name: string, certificate: tls.PeerCertificate): void {
 
 /** The public key of each authority: it outlives a renewed certificate. */
 export function publicKeysOf(pem = ''): Uint8Array[] {
-  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []
-  return blocks.flatMap(block => {
+  return certificateBlocks(pem).flatMap(block => {
     try {
       return new X509Certificate(block).publicKey.export({ type: 'spki', format: 'der' })
     } catch {

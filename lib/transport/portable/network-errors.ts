@@ -15,14 +15,20 @@ export function reasonOf(error: unknown): string {
   return printable(library && typeof reason === 'string' ? reason : messageOf(error)).replace(/\.$/, '')
 }
 
+/** Set by the Node dialler, which knows more of what OpenSSL refuses than a fetch bundle has room for. */
+function certificateAdviceOf(error: unknown): string | undefined {
+  return (error as { certificateAdvice?: string } | undefined)?.certificateAdvice
+}
+
 export function tlsError(server: string, cause: unknown): VigilError {
-  const advice = 'Check the certificate authority, the server name and the client certificate.'
+  const advice =
+    certificateAdviceOf(cause) || 'Check the certificate authority, the server name and the client certificate.'
   return new VigilError('VIGIL_TLS', `TLS with ${server} failed: ${reasonOf(cause)}. ${advice}`, { cause })
 }
 
 export function dialError(server: string, cause: unknown): VigilError {
   if (cause instanceof VigilError) return cause
-  if (trustFailure.test(codeOf(cause))) return tlsError(server, cause)
+  if (certificateAdviceOf(cause) !== undefined || trustFailure.test(codeOf(cause))) return tlsError(server, cause)
   const advice = 'Check the server URL, the network, and that the server is up.'
   return new VigilError('VIGIL_CONNECT', `Cannot connect to ${server}: ${reasonOf(cause)}. ${advice}`, { cause })
 }
