@@ -5,6 +5,7 @@ import { type Entry, quote } from '../config/entry.js'
 import { parseData } from '../config/parse.js'
 import { decodeText, readCredentialFile } from '../config/text.js'
 import type { SourceContext } from './connection.js'
+import { kubercCheck } from './kuberc.js'
 import { findProgram, runProgram } from './program.js'
 import { credentialsError, type DescribedSource } from './renewing.js'
 
@@ -15,12 +16,14 @@ const v1beta1 = 'client.authentication.k8s.io/v1beta1'
 const loaderVariable = /^(PATH|LD_.*|DYLD_.*|NODE_OPTIONS|NODE_PATH|BASH_ENV|ENV|PYTHONPATH|PYTHONHOME)$/i
 
 /** The credential source for a user's `exec` section. Checks it now, and runs nothing until it is called. */
-export function execSource(exec: Entry, context: SourceContext): DescribedSource {
+export async function execSource(exec: Entry, context: SourceContext): Promise<DescribedSource> {
   const { around } = context
   const command = exec.required('command')
   const args = exec.texts('args')
   const env = variablesOf(exec)
   checkAllowed(exec, Object.keys(env), context.plugins)
+  const checkPolicy = kubercCheck(exec, around)
+  await checkPolicy()
   const apiVersion = exec.required('apiVersion')
   if (apiVersion !== v1 && apiVersion !== v1beta1) throw exec.error('apiVersion', `must be ${v1} or ${v1beta1}.`)
   const mode = exec.text('interactiveMode') ?? (apiVersion === v1beta1 ? 'IfAvailable' : '')
@@ -36,6 +39,8 @@ export function execSource(exec: Entry, context: SourceContext): DescribedSource
     if (mode === 'Always' && !interactive) {
       throw credentialsError(`${name} has interactiveMode Always, but standard input is no terminal. Run in one.`)
     }
+    // The policy, or what the command's name leads to, may have changed since the last run.
+    await checkPolicy()
     const program = await findProgram(command, around)
     if (!program) throw credentialsError(`${name} was not found, or is not executable. ${hint}`)
     const info = { kind: 'ExecCredential', apiVersion, spec: { interactive, cluster: clusterInfo?.() } }

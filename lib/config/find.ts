@@ -49,23 +49,35 @@ export async function findKubeConfig(source: KubeConfigSource | undefined, aroun
 function searchFor(source: string | string[] | undefined, around: Surroundings): Search {
   if (typeof source === 'string') return { files: [source], skips: () => false }
   if (source) return { files: source, skips: isMissing }
-  const paths = pathsOf(around)
-  const { KUBECONFIG, HOME } = around.env
+  const { KUBECONFIG } = around.env
   if (KUBECONFIG) {
     // Split into "paths", its secrets would show in the next error.
     if (looksLikeData(KUBECONFIG)) throw configError('KUBECONFIG holds data. Save it to a file, and set its path.')
-    const windows = around.platform === 'win32'
-    const files = KUBECONFIG.split(paths.delimiter).map(file => (windows ? file.replaceAll('"', '') : file))
-    return { files: files.filter(Boolean), skips: isMissing }
+    return { files: listedInVariable(around), skips: isMissing }
   }
-  const homes = around.platform === 'win32' ? [HOME, ...windowsHomes(around)] : [HOME]
-  const files = homes.flatMap(home => (home ? paths.join(home, '.kube', 'config') : []))
+  const files = inKubeFolders('config', around)
   // A program in a sandbox may be granted its service account and no home folder.
   return { files, skips: thrown => isMissing(thrown) || isSandboxed(thrown), firstOnly: true }
 }
 
-function windowsHomes({ env: { HOMEDRIVE, HOMEPATH, USERPROFILE } }: Surroundings): (string | undefined)[] {
-  return [HOMEDRIVE && HOMEPATH && HOMEDRIVE + HOMEPATH, USERPROFILE]
+function listedInVariable(around: Surroundings): string[] {
+  const { KUBECONFIG = '' } = around.env
+  const list = around.platform === 'win32' ? KUBECONFIG.replaceAll('"', '') : KUBECONFIG
+  return list.split(pathsOf(around).delimiter).filter(Boolean)
+}
+
+/** Where `~/.kube/<name>` may be, in order. */
+export function inKubeFolders(name: string, around: Surroundings): string[] {
+  const { HOME, HOMEDRIVE, HOMEPATH, USERPROFILE } = around.env
+  const homes =
+    around.platform === 'win32' ? [HOME, HOMEDRIVE && HOMEPATH && HOMEDRIVE + HOMEPATH, USERPROFILE] : [HOME]
+  return homes.flatMap(home => (home ? pathsOf(around).join(home, '.kube', name) : []))
+}
+
+/** Whether this absolute path is one of the user's own kubeconfigs, however it came to be read. */
+export function isDefaultKubeConfig(file: string | undefined, around: Surroundings): boolean {
+  const defaults = [...listedInVariable(around), ...inKubeFolders('config', around)]
+  return defaults.some(each => pathsOf(around).resolve(each) === file)
 }
 
 async function read(file: string, search: Search, around: Surroundings): Promise<Parsed | undefined> {
