@@ -1,10 +1,12 @@
 import type { Transport } from './api/transport.js'
 import { type ConnectionOptions, kubeconfigRules, resolveConnection } from './auth/connection.js'
+import { KubeconfigAuthenticator } from './auth/kubeconfig-authenticator.js'
 import { type Client, clientOver } from './client/client.js'
 import { checkClientOptions } from './client/options.js'
 import { completeTransport } from './transport/portable/complete.js'
 import { nodeHost } from './transport/diagnostics.js'
 import { createTransport } from './transport/index.js'
+import { buildTransport } from './transport/node-transport.js'
 import { type TransportOptions, transportRules } from './transport/options.js'
 
 export type { Credential, CredentialSource, Impersonation } from './api/connection.js'
@@ -34,5 +36,6 @@ export async function createClient(options: ClientOptions = {}): Promise<Client>
   if (transport)
     return clientOver(Object.assign(completeTransport(transport), { host: nodeHost }), namespace ?? 'default')
   const resolved = await resolveConnection(connection, createTransport)
-  return clientOver(createTransport(resolved.settings), namespace ?? resolved.namespace)
+  const authenticator = resolved.reread && new KubeconfigAuthenticator(resolved.settings, resolved.reread)
+  return clientOver(buildTransport(resolved.settings, { authenticator }), namespace ?? resolved.namespace)
 }

@@ -9,7 +9,7 @@ import { checkCredentialSettings } from './settings.js'
 
 export { credentialRules } from './settings.js'
 
-const refusedPollMs = 1000
+export const refusedPollMs = 1000
 
 /** Refuses contradictory settings. Nothing is read or run until the first `current()`. */
 export function createAuthenticator(settings: CredentialSettings, clock: Clock = systemClock): Authenticator {
@@ -22,11 +22,21 @@ function samePrincipal(one: Identity, other: Identity): boolean {
 }
 
 /** Looking at files must not keep the process alive. */
-function setBackgroundTimer(clock: Clock, callback: () => void, delayMs: number): () => void {
+export function setBackgroundTimer(clock: Clock, callback: () => void, delayMs: number): () => void {
   if (clock !== systemClock) return clock.setTimer(callback, delayMs)
   const timer = setTimeout(callback, delayMs)
   timer.unref?.()
   return () => clearTimeout(timer)
+}
+
+export function announce(listeners: Set<() => void>): void {
+  for (const listener of [...listeners]) {
+    try {
+      listener()
+    } catch {
+      // One listener must not keep the news from the others, or fail a request.
+    }
+  }
 }
 
 class FreshAuthenticator implements Authenticator {
@@ -134,20 +144,10 @@ class FreshAuthenticator implements Authenticator {
     if (replaced && (this.#awaitingChange || previous.cert !== cert)) {
       this.#awaitingChange = false
       this.#stopPolling()
-      this.#announce()
+      announce(this.#listeners)
     }
     this.#poll()
     return this.#identity!
-  }
-
-  #announce(): void {
-    for (const listener of [...this.#listeners]) {
-      try {
-        listener()
-      } catch {
-        // One listener must not keep the news from the others, or fail a request.
-      }
-    }
   }
 
   /** An open watch makes no requests, and a refused one waits in its backoff, so neither would notice a new file. */

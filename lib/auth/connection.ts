@@ -1,4 +1,5 @@
 import type { ConnectionSettings, CredentialSource } from '../api/connection.js'
+import { isRecord } from '../api/objects.js'
 import { aBoolean, aDuration, aText, aTextList, either, type Rule } from '../api/options.js'
 import type { ClientTransport } from '../api/transport.js'
 import { routeOf, serverOf, trustOf } from '../config/cluster.js'
@@ -9,6 +10,7 @@ import { inCluster, podNamespace } from '../config/in-cluster.js'
 import { aKubeConfigSource, type KubeConfigSource } from '../config/load.js'
 import { realSurroundings, type Surroundings } from '../config/surroundings.js'
 import { configError } from '../config/text.js'
+import { type Reread, userRereader } from './reread-user.js'
 import { authorizationOf, certificateOf, impersonationOf } from './user.js'
 
 export interface ConnectionOptions extends ConnectionSettings {
@@ -62,7 +64,7 @@ export async function resolveConnection(
   options: ConnectionOptions,
   openTransport: OpenTransport,
   surroundings?: Surroundings,
-): Promise<{ settings: ConnectionSettings; namespace: string }> {
+): Promise<{ settings: ConnectionSettings; namespace: string; reread?: Reread }> {
   const { kubeconfig, context: contextName, plugins = true, pluginTimeoutMs, ...rest } = options
   const given = withoutUndefined(rest)
   const hasServer = Boolean(given.server ?? given.servers)
@@ -79,13 +81,21 @@ export async function resolveConnection(
   const replaced = overrides.flatMap(([names, fields]) => (names.some(name => given[name]) ? fields : []))
   if (given.insecureSkipTlsVerify) replaced.push(...authorityFields)
   const cluster = (entries.cluster ?? new Entry('cluster', '', {})).without(replaced)
-  const user = entries.user.without(replaced)
-  const settings = settingsOf(cluster, user, given)
-  if (isSecure(settings)) {
-    const timeoutMs = pluginTimeoutMs ?? defaultPluginTimeoutMs
-    settings.credentials ??= await sourceOf(user, { cluster, settings, plugins, timeoutMs, around, openTransport })
+  const timeoutMs = pluginTimeoutMs ?? defaultPluginTimeoutMs
+  const settingsFor = async (entry: Entry): Promise<ConnectionSettings> => {
+    const user = entry.without(replaced)
+    const settings = settingsOf(cluster, user, given)
+    if (isSecure(settings)) {
+      settings.credentials ??= await sourceOf(user, { cluster, settings, plugins, timeoutMs, around, openTransport })
+    }
+    return withoutUndefined(settings)
   }
-  return { settings: withoutUndefined(settings), namespace: context.namespace ?? podNamespace(around) ?? 'default' }
+  const settings = await settingsFor(entries.user)
+  const namespace = context.namespace ?? podNamespace(around) ?? 'default'
+  // A parsed kubeconfig may have been edited, so its files do not speak for it.
+  const fromFiles = entries === context && context.user.file && !isRecord(kubeconfig)
+  if (!fromFiles || !isSecure(settings)) return { settings, namespace }
+  return { settings, namespace, reread: userRereader(context, replaced, settingsFor, around) }
 }
 
 function withoutUndefined(settings: ConnectionSettings): ConnectionSettings {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { messageOf, type VigilError } from '../api/errors.js'
 import { isRecord } from '../api/objects.js'
 import { redacted } from './conceal.js'
@@ -62,6 +63,10 @@ export class Entry {
   without(fields: string[]): Entry {
     const kept = Object.entries(this.#fields).filter(([name]) => !fields.includes(name))
     return new Entry(this.#kind, this.name, Object.fromEntries(kept), this.file, this.#prefix)
+  }
+
+  equals(other: Entry): boolean {
+    return isDeepStrictEqual(this.#fields, other.#fields)
   }
 
   get keys(): string[] {

@@ -186,7 +186,8 @@ t.test('in a pod', async t => {
     namespace: 'set',
   })
   const KUBECONFIG = write('in-pod', kubeconfigOf())
-  t.strictSame(await resolve({}, pod({ KUBECONFIG })), { settings: { server }, namespace: 'own' }, 'a kubeconfig wins')
+  const { settings, namespace } = await resolve({}, pod({ KUBECONFIG }))
+  t.strictSame({ settings, namespace }, { settings: { server }, namespace: 'own' }, 'a kubeconfig wins')
   const kubeconfig = kubeconfigOf({ context: { cluster: '', namespace: 'web' } })
   t.match(await resolve({ kubeconfig }, pod()), { settings: account, namespace: 'web' }, 'unless it has no cluster')
   t.strictSame((await resolve({ token: 'mine' }, pod({}, 'none'))).settings, { server, token: 'mine' })
