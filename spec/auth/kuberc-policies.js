@@ -10,7 +10,7 @@ const policy = name => `${header}credentialPluginPolicy: ${name}\n`
 const list = (...names) => `credentialPluginAllowlist:\n${names.map(name => `- name: ${name}\n`).join('')}`
 const allow = (...names) => policy('Allowlist') + list(...names)
 
-/** What kubectl 1.35 does too. `~` stands for the home folder. */
+/** By kubectl 1.35's rules. `~` stands for the home folder. */
 export const policies = [
   ['no kuberc', true, undefined],
   ['an empty kuberc', true, ''],
