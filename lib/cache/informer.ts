@@ -1,17 +1,19 @@
 import { systemClock } from '../api/clock.js'
 import { closedError, invalidOption, VigilError } from '../api/errors.js'
-import { type AnyObject, type Delivered, isRecord, keyOf } from '../api/objects.js'
+import { type AnyObject, type Delivered, isRecord, keyOf, splitKey } from '../api/objects.js'
 import { aFunction, aString, aText, checkOptions, type Rule } from '../api/options.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
 import { openWatch, watchRules } from '../watch/open.js'
 import { Reporter } from '../watch/status/reporter.js'
-import { parseResource, type Resource } from '../resource/reference.js'
+import { isKnownNamespaced, parseResource, type Resource } from '../resource/reference.js'
 import type { SyncedEvent, Watch, WatchEvent, WatchStatus } from '../watch/types.js'
+import { NameLookup } from './name-lookup.js'
+import { SeenWrites } from './seen.js'
 import { Store } from './store.js'
 import { StringPool } from './string-pool.js'
 import { HandlerSubscriber, LoopSubscriber, type Subscriber } from './subscribers.js'
-import type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery } from './types.js'
+import type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery, Written } from './types.js'
 
 type Options = InformerOptions<AnyObject, unknown>
 
@@ -34,6 +36,9 @@ export class SharedInformer implements Informer<unknown> {
   readonly #transform: Options['transform']
   readonly #namespace: string | undefined
   readonly #subscribers = new Set<Subscriber>()
+  readonly #seen: SeenWrites
+  #warn: ((error: VigilError) => void) | undefined
+  #isNamespaced: boolean
   #resolveSynced!: () => void
   #rejectSynced!: (error: Error) => void
   #hasSynced = false
@@ -60,6 +65,11 @@ export class SharedInformer implements Informer<unknown> {
       this.#rejectSynced = reject
     })
     this.synced.catch(() => {})
+    const [ref, clock] = [parseResource(resource), options.clock ?? systemClock]
+    const lookup = new NameLookup(transport, ref, watchOptions, clock)
+    this.#seen = new SeenWrites({ watch: this.#watch, store: this.#store, synced: this.synced, clock, lookup })
+    this.#isNamespaced = isKnownNamespaced(ref)
+    this.#warn = error => (transport.host ? transport.host.warn(error) : console.warn(error.message))
     // The watch obeys these too, but says so a moment later, and a backlog would be delivered meanwhile.
     const subscriptions = [options.signal, closing].map(signal => onAbort(signal, () => this.#finish()))
     void this.#follow().finally(() => subscriptions.forEach(unsubscribe => unsubscribe()))
@@ -68,7 +78,19 @@ export class SharedInformer implements Informer<unknown> {
   get(name: string, namespace = this.#namespace): unknown {
     const store = this.#syncedStore()
     // A namespace means nothing to a cluster-scoped object.
-    return store.get(name, namespace) ?? store.get(name)
+    const object = store.get(name, namespace) ?? store.get(name)
+    if (object !== undefined || typeof name !== 'string') return object
+    const key = splitKey(name)
+    if (key.namespace) return store.get(key.name, key.namespace)
+    if (!namespace && this.#isNamespaced) {
+      this.#warn?.(invalidOption('informer.get() finds nothing without a namespace. Pass one, or "namespace/name".'))
+      this.#warn = undefined
+    }
+    return undefined
+  }
+
+  seen(written: Written, options?: { signal?: AbortSignal }): Promise<void> {
+    return this.#seen.wait(written, options)
   }
 
   list(query: InformerQuery = {}): unknown[] {
@@ -159,12 +181,15 @@ export class SharedInformer implements Informer<unknown> {
   #sync(event: SyncedEvent): void {
     this.#hasSynced = true
     this.#resolveSynced()
+    this.#seen.listed(event.namespace)
     for (const subscriber of this.#subscribers) subscriber.backlog.addSync(event)
   }
 
   #fold(event: Exclude<WatchEvent, SyncedEvent>): void {
     const { name, namespace } = event.object.metadata
     const previous = this.#store.get(name, namespace)
+    this.#isNamespaced = !!namespace
+    this.#seen.folded(event.object.metadata, event.type === 'DELETED')
     if (event.type !== 'DELETED') this.#strings.share(event.object)
     const object = event.type === 'DELETED' && event.inferred ? previous : this.#transformed(event.object)
     if (event.type === 'DELETED') this.#store.delete(name, namespace)
@@ -201,6 +226,7 @@ export class SharedInformer implements Informer<unknown> {
     if (this.#end) return
     this.#end = { error }
     this.#rejectSynced(error ?? closedError('informer'))
+    this.#seen.end(error ?? closedError('informer'))
     for (const subscriber of this.#subscribers) subscriber.end(error)
     this.#subscribers.clear()
   }

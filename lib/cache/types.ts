@@ -1,4 +1,5 @@
 import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
+import type { ObjectKey } from '../resource/writes-types.js'
 import type { WatchOptions } from '../watch/open.js'
 import type { SyncedEvent, WatchStatus } from '../watch/types.js'
 
@@ -26,10 +27,16 @@ export interface InformerQuery {
   labelSelector?: string
 }
 
+/** The result of a write through `client.resource()`, or the key of one whose result is not known. */
+export type Written = KubeObject | ObjectKey
+
 export interface Informer<Stored = Delivered<AnyObject>> extends AsyncIterable<InformerEvent<Stored>> {
   /** Resolves when the cache is first complete, and rejects on a failed start. Reads before it throw. */
   readonly synced: Promise<void>
+  /** `name` may also be `namespace/name`. */
   get(name: string, namespace?: string): Stored | undefined
+  /** Resolves once the cache reflects that write, or something newer. For a key: what the server has under it now. */
+  seen(written: Written, options?: { signal?: AbortSignal }): Promise<void>
   list(query?: InformerQuery): Stored[]
   byIndex(index: string, value: string): Stored[]
   /** Calls are awaited in order. Returns a function that unsubscribes. */

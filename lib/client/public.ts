@@ -15,7 +15,7 @@ export type {
   TransportStatus,
   WatchFramesRequest,
 } from '../api/transport.js'
-export type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery } from '../cache/types.js'
+export type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery, Written } from '../cache/types.js'
 export type { WaitOptions } from '../cache/wait-for.js'
 export type { Checkpoint } from '../watch/events/checkpoint.js'
 export type { RequestDraft, RequestPurpose } from '../source/collection.js'
