@@ -1,7 +1,6 @@
 import type { ConnectionSettings, CredentialSource } from '../api/connection.js'
 import { isRecord } from '../api/objects.js'
 import { aBoolean, aDuration, aText, aTextList, either, type Rule } from '../api/options.js'
-import type { ClientTransport } from '../api/transport.js'
 import { routeOf, serverOf, trustOf } from '../config/cluster.js'
 import { type Context, listNames, selectContext } from '../config/context.js'
 import { Entry, quote } from '../config/entry.js'
@@ -11,6 +10,7 @@ import { aKubeConfigSource, type KubeConfigSource } from '../config/load.js'
 import { realSurroundings, type Surroundings } from '../config/surroundings.js'
 import { configError } from '../config/text.js'
 import { type Reread, userRereader } from './reread-user.js'
+import type { OpenTransport, SourceContext } from './source-context.js'
 import { authorizationOf, certificateOf, impersonationOf } from './user.js'
 
 export interface ConnectionOptions extends ConnectionSettings {
@@ -31,7 +31,6 @@ export const kubeconfigRules: Readonly<Record<Exclude<keyof ConnectionOptions, k
   pluginTimeoutMs: aDuration,
 }
 
-type OpenTransport = (settings: ConnectionSettings) => ClientTransport
 type Setting = keyof ConnectionSettings
 
 // Long enough to sign in through a browser.
@@ -124,16 +123,6 @@ function settingsOf(cluster: Entry, user: Entry, given: ConnectionSettings): Con
   if (!isSecure({ server, ...given })) return { ...open, ...urlLogin, ...given }
   const authorization = login.username ? urlLogin : authorizationOf(user)
   return { ...open, ...trustOf(cluster), ...certificateOf(user, given), ...authorization, ...given }
-}
-
-/** What an exec plugin or the OIDC provider needs besides its own fields. */
-export interface SourceContext {
-  cluster: Entry
-  settings: ConnectionSettings
-  plugins: boolean | readonly string[]
-  timeoutMs: number
-  around: Surroundings
-  openTransport: OpenTransport
 }
 
 async function sourceOf(user: Entry, context: SourceContext): Promise<CredentialSource | undefined> {

@@ -4,7 +4,7 @@ import { authorityIn } from '../config/cluster.js'
 import { type Entry, quote } from '../config/entry.js'
 import { readProviderConfig, saveProviderConfig } from '../config/save.js'
 import { showPath, whyUnreadable } from '../config/text.js'
-import type { SourceContext } from './connection.js'
+import type { SourceContext } from './source-context.js'
 import { type Issuer, refreshTokens, type Tokens } from './oidc-issuer.js'
 import type { DescribedSource } from './renewing.js'
 
