@@ -1,39 +1,10 @@
 import js from '@eslint/js'
 import globals from 'globals'
+import { tsImport } from 'tsx/esm/api'
 import ts from 'typescript-eslint'
 
-// Imports point only at rooms earlier in this list.
-const rooms = [
-  'api',
-  'wire',
-  'config',
-  'auth',
-  'transport',
-  'resource',
-  'source',
-  'watch',
-  'cache',
-  'client',
-  'controller',
-  'compat',
-  'cli',
-]
-const portableRooms = ['api', 'wire', 'resource', 'source', 'watch', 'cache', 'client', 'controller']
-const nodeRooms = ['config', 'auth', 'transport']
-
-function boundary(room, forbiddenRooms, { portable = false } = {}) {
-  const patterns = [
-    { regex: `^(\\.\\./)+(${forbiddenRooms.join('|')})[/.]`, message: 'See the layout in docs/architecture.md.' },
-  ]
-  if (portable) patterns.push({ regex: '^node:', message: 'kubevigil/core must run without Node.' })
-  return {
-    files: [`lib/${room}/**`],
-    rules: {
-      'no-restricted-imports': ['error', { patterns }],
-      'no-restricted-globals': portable ? ['error', 'Buffer', 'process'] : 'off',
-    },
-  }
-}
+const { layout, noCircles, portableFiles, weakAssertions } = await tsImport('./scripts/lint/index.ts', import.meta.url)
+const nodeGlobals = ['Buffer', 'process', 'require', 'global', 'setImmediate', 'clearImmediate']
 
 export default ts.config(
   { ignores: ['dist', '.tap', '.tools'] },
@@ -50,15 +21,17 @@ export default ts.config(
   {
     files: ['lib/**/*.ts'],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { kubevigil: { rules: { layout, 'no-circles': noCircles } } },
     rules: {
+      'kubevigil/layout': 'error',
+      'kubevigil/no-circles': 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-floating-promises': 'error',
     },
   },
-  rooms.map((room, index) => {
-    const portable = portableRooms.includes(room)
-    return boundary(room, [...rooms.slice(index + 1), 'testing', ...(portable ? nodeRooms : [])], { portable })
-  }),
-  // The embedded server shares no code with the client, so one bug cannot hide in both.
-  boundary('testing', rooms),
+  {
+    files: portableFiles,
+    rules: { 'no-restricted-globals': ['error', { globals: nodeGlobals, checkGlobalObject: true }] },
+  },
+  { files: ['spec/**', 'scripts/**'], rules: { 'no-restricted-syntax': ['error', ...weakAssertions] } },
 )
