@@ -81,6 +81,8 @@ export interface TransportResponse extends RawResponse {
 }
 
 export interface WatchFramesRequest extends Pick<TransportRequest, 'path' | 'query' | 'headers' | 'signal'> {
+  /** @internal */
+  observer?: ConnectionObserver
   /** Fails with `VIGIL_IDLE` when no byte comes for this long while the reader waits. */
   idleTimeoutMs?: number
 }

@@ -7,6 +7,7 @@ import type { PingSettings } from './http2/heartbeat.js'
 import type { SocketStack } from './dial/socket-stack.js'
 import { lostError, reasonOf } from './portable/network-errors.js'
 import type { Outgoing } from './portable/request.js'
+import { setBackgroundTimer } from './timers.js'
 
 export interface ConnectionContext {
   readonly clock: Clock
@@ -19,8 +20,14 @@ export interface ConnectionContext {
 export interface ConnectionOwner {
   /** It may take another request. */
   freed(connection: Connection): void
+  released?(connection: Connection, exchange: Exchange): void
+  draining?(connection: Connection): void
   closed(connection: Connection, failure: VigilError | undefined): void
 }
+
+// One for a check, and one for `Link.request`. A session that has few streams cannot afford them.
+const spareStreams = 2
+const minStreamsForSpares = 16
 
 /** What HTTP/2 and HTTP/1.1 connections have in common: the exchanges they carry, and how they idle and end. */
 export abstract class Connection {
@@ -30,13 +37,18 @@ export abstract class Connection {
   proven = false
   /** Whether the server has turned a request away unread. */
   refused = false
+  /** How long the dial took: two round trips, or a little more. */
+  dialMs = 0
   protected readonly context: ConnectionContext
   protected readonly exchanges = new Set<Exchange>()
+  /** The exchanges that are not the program's own. They do not show in `status`, or keep the process alive. */
+  readonly #background = new Set<Exchange>()
+  #observed = false
   #owner: ConnectionOwner | undefined
   #accepting = true
   #draining = false
   #closed = false
-  #idleTimer: NodeJS.Timeout | undefined
+  #cancelIdleTimer: (() => void) | undefined
 
   constructor(stack: SocketStack, context: ConnectionContext) {
     this.stack = stack
@@ -54,7 +66,18 @@ export abstract class Connection {
   }
 
   get hasRoom(): boolean {
-    return this.#accepting && !this.stack.broken && this.exchanges.size < this.capacity
+    if (!this.#accepting || this.stack.broken) return false
+    const { capacity } = this
+    return this.exchanges.size < capacity && this.streams < capacity - this.#spares
+  }
+
+  get draining(): boolean {
+    return this.#draining
+  }
+
+  /** What the link adds to an answer just now. */
+  get delayMs(): number {
+    return this.dialMs / 2
   }
 
   get idle(): boolean {
@@ -66,10 +89,25 @@ export abstract class Connection {
     return {
       server: this.stack.route.server,
       protocol,
-      streams: this.exchanges.size,
+      streams: this.streams,
       draining: !this.#accepting,
       pingMs,
     }
+  }
+
+  /** The program's own exchanges. */
+  protected get streams(): number {
+    return this.exchanges.size - this.#background.size
+  }
+
+  get #spares(): number {
+    return this.#observed && this.capacity >= minStreamsForSpares ? spareStreams : 0
+  }
+
+  /** Whether a background request would leave `spare` streams free. A connection that is merely retired takes one. */
+  takesBackground(spare: number): boolean {
+    if (this.#draining || this.#closed || this.refused || this.stack.broken) return false
+    return this.exchanges.size + Math.min(spare, this.#spares) < this.capacity
   }
 
   joinPool(owner: ConnectionOwner): void {
@@ -79,8 +117,12 @@ export abstract class Connection {
   }
 
   send(request: Outgoing, exchange: Exchange): void {
-    if (this.idle) this.wake()
+    const wasIdle = this.idle
     this.exchanges.add(exchange)
+    if (request.background) this.#background.add(exchange)
+    else if (this.streams === 1) this.stack.keepProcessAlive(true)
+    this.#observed ||= request.observed !== undefined
+    if (wasIdle) this.wake()
     if (this.proven) exchange.setback = 'reused'
     this.carry(request, exchange)
   }
@@ -93,8 +135,10 @@ export abstract class Connection {
 
   /** Retires, and asks its watches to move. */
   drain(): void {
-    if (!this.#draining && !this.#closed) this.#publish('draining')
+    const isNews = !this.#draining && !this.#closed
     this.#draining = true
+    if (isNews && this.#owner) this.#publish('draining')
+    if (isNews) this.#owner?.draining?.(this)
     for (const exchange of this.exchanges) exchange.drain()
     this.retire()
   }
@@ -117,22 +161,23 @@ export abstract class Connection {
 
   protected release(exchange: Exchange): void {
     this.exchanges.delete(exchange)
+    if (!this.#background.delete(exchange) && this.streams === 0) this.stack.keepProcessAlive(false)
+    this.#owner?.released?.(this, exchange)
     if (!this.#accepting) return this.retire()
     if (this.idle) this.rest()
     this.#owner?.freed(this)
   }
 
   protected wake(): void {
-    clearTimeout(this.#idleTimer)
-    this.stack.keepProcessAlive(true)
+    this.#cancelIdleTimer?.()
   }
 
   /** With nothing to carry, it must not keep the process alive. */
   protected rest(): void {
-    clearTimeout(this.#idleTimer)
+    this.#cancelIdleTimer?.()
     if (this.#closed) return
     this.stack.keepProcessAlive(false)
-    this.#idleTimer = setTimeout(() => this.close(), this.context.keepIdleMs[this.protocol]).unref()
+    this.#cancelIdleTimer = setBackgroundTimer(() => this.close(), this.context.keepIdleMs[this.protocol])
   }
 
   #publish(event: SessionMessage['event'], error?: VigilError): void {

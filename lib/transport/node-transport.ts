@@ -13,15 +13,16 @@ import type {
   TransportStatus,
 } from '../api/transport.js'
 import { createAuthenticator } from '../auth/authenticator.js'
+import { CheckedPool, type Dispatch } from './checked-pool.js'
 import { completeTransport } from './portable/complete.js'
 import type { ConnectionContext } from './connection.js'
 import { nodeHost, publishWarnings } from './diagnostics.js'
 import { Dialer } from './dial/dialer.js'
+import { gunzipBody } from './gzip.js'
 import { Exchange } from './portable/exchange.js'
 import { pingRules, type TransportOptions, transportRules } from './options.js'
-import { Pool } from './pool.js'
 import type { Environment } from './dial/proxy-choice.js'
-import { type HeaderMap, type Outgoing, prepareRequest } from './portable/request.js'
+import { type HeaderMap, type Outgoing, prepareRequest, withoutObserver } from './portable/request.js'
 import { discardBody } from './portable/response.js'
 import { type Route, routesOf } from './dial/route.js'
 import { fingerprint } from './portable/server-url.js'
@@ -61,11 +62,11 @@ function checkRuntime(): void {
 class NodeTransport implements Transport {
   readonly host = nodeHost
   readonly limits: Readonly<Limits>
+  readonly checkClock: Clock
   readonly #routes: Route[]
   readonly #clusterId: string | undefined
   readonly #headers: HeaderMap
-  readonly #clock: Clock
-  readonly #pool: Pool
+  readonly #pool: CheckedPool
   readonly #authenticator: Authenticator
   readonly #closing = new AbortController()
 
@@ -75,7 +76,7 @@ class NodeTransport implements Transport {
     this.#routes = routesOf(options, parts.environment ?? process.env)
     this.#clusterId = options.clusterId
     this.#headers = { 'user-agent': options.userAgent ?? 'kubevigil' }
-    this.#clock = clock
+    this.checkClock = clock
     const dialer = new Dialer({
       clock,
       keepIdleMs,
@@ -86,7 +87,11 @@ class NodeTransport implements Transport {
       tlsServerName: options.tlsServerName,
       lookup: options.lookup,
     })
-    this.#pool = new Pool(dialer, clock)
+    this.#pool = new CheckedPool(dialer, clock, {
+      limits: this.limits,
+      prepare: () => this.#identity(undefined),
+      send: (request, dispatch) => this.#send(request, dispatch),
+    })
     this.#authenticator = parts.authenticator ?? createAuthenticator(options, clock)
     // A failure here reaches the next request, which asks again.
     this.#authenticator.onChange(() => void this.#identity(undefined).catch(() => {}))
@@ -96,13 +101,8 @@ class NodeTransport implements Transport {
     return this.#pool.status
   }
 
-  async request(given: TransportRequest): Promise<RawResponse> {
-    const request = prepareRequest(given, this.#headers)
-    const response = await this.#authenticated(request)
-    publishWarnings(response.headers.warning, request.method, given.path)
-    if (response.headers['content-encoding']?.toLowerCase() !== 'gzip') return response
-    const { gunzipBody } = await import('./gzip.js')
-    return { ...response, body: gunzipBody(response.body, this.limits, request.signal) }
+  request(given: TransportRequest): Promise<RawResponse> {
+    return this.#send(given, (request, exchange) => this.#pool.send(request, exchange))
   }
 
   async identify(): Promise<ClusterIdentity> {
@@ -124,9 +124,20 @@ class NodeTransport implements Transport {
     this.#authenticator.close()
   }
 
+  async #send(given: TransportRequest, dispatch: Dispatch): Promise<RawResponse> {
+    const prepared = prepareRequest(withoutObserver(given), this.#headers)
+    const { observer, headers } = given
+    const request = observer ? { ...prepared, observed: { observer, headers } } : prepared
+    const response = await this.#authenticated(request, dispatch)
+    // A check would repeat its watch's warnings for ever.
+    if (given.query?.kubevigil !== 'check') publishWarnings(response.headers.warning, request.method, given.path)
+    if (response.headers['content-encoding']?.toLowerCase() !== 'gzip') return response
+    return { ...response, body: gunzipBody(response.body, this.limits, request.signal) }
+  }
+
   /** A request that drew a 401 was not acted on, so any method may go again with a new credential. */
-  async #authenticated(request: Outgoing): Promise<RawResponse> {
-    const [response, identity] = await this.#deliver(request)
+  async #authenticated(request: Outgoing, dispatch: Dispatch): Promise<RawResponse> {
+    const [response, identity] = await this.#deliver(request, dispatch)
     if (response.status !== 401 || request.headers.authorization) return response
     try {
       if (!(await this.#wait(this.#authenticator.refused(identity), request.signal))) return response
@@ -135,10 +146,10 @@ class NodeTransport implements Transport {
       throw error
     }
     void discardBody(response.body)
-    return (await this.#deliver(request))[0]
+    return (await this.#deliver(request, dispatch))[0]
   }
 
-  async #deliver(request: Outgoing): Promise<[RawResponse, Identity]> {
+  async #deliver(request: Outgoing, dispatch: Dispatch): Promise<[RawResponse, Identity]> {
     const retriesLeft = {
       refused: 3,
       // A server that sends GOAWAY after each request may take only one of a burst on each session.
@@ -148,9 +159,9 @@ class NodeTransport implements Transport {
     }
     for (;;) {
       const identity = await this.#identity(request.signal)
-      const exchange = new Exchange(request, this.#clock)
+      const exchange = new Exchange(request, this.checkClock)
       if (this.#closing.signal.aborted) exchange.finish(closedError('transport'))
-      this.#pool.send({ ...request, headers: { ...identity.headers, ...request.headers } }, exchange)
+      dispatch({ ...request, headers: { ...identity.headers, ...request.headers } }, exchange)
       try {
         return [await exchange.response, identity]
       } catch (error) {

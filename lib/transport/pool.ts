@@ -3,7 +3,7 @@ import type { Identity } from '../api/connection.js'
 import { closedError, VigilError } from '../api/errors.js'
 import type { TransportStatus } from '../api/transport.js'
 import type { Connection, ConnectionOwner } from './connection.js'
-import type { Dialer } from './dial/dialer.js'
+import type { Connector } from './dial/dialer.js'
 import { type Exchange, isSilence } from './portable/exchange.js'
 import type { Outgoing } from './portable/request.js'
 import { sameClientCertificate } from './dial/tls.js'
@@ -14,7 +14,7 @@ const parallelHttp1Dials = 16
 
 /** Gives each request a connection with room. Requests that find none share one dial, and its failure. */
 export class Pool implements ConnectionOwner {
-  readonly #dialer: Dialer
+  readonly #dialer: Connector
   readonly #clock: Clock
   readonly #connections = new Set<Connection>()
   readonly #waiters = new Map<Exchange, Outgoing>()
@@ -24,7 +24,7 @@ export class Pool implements ConnectionOwner {
   #maxDials = 1
   #nextDialAt = -Infinity
 
-  constructor(dialer: Dialer, clock: Clock) {
+  constructor(dialer: Connector, clock: Clock) {
     this.#dialer = dialer
     this.#clock = clock
   }
@@ -35,11 +35,23 @@ export class Pool implements ConnectionOwner {
     return { dials: this.#dialer.dials, streams, sessions }
   }
 
+  protected get connections(): ReadonlySet<Connection> {
+    return this.#connections
+  }
+
+  protected get identity(): Identity {
+    return this.#identity
+  }
+
   /** Sets what the next handshake presents, and retires connections that present another certificate. */
   present(identity: Identity): void {
     const replaced = !sameClientCertificate(this.#identity, identity)
     this.#identity = identity
-    if (!replaced) return
+    if (replaced) this.drain()
+  }
+
+  /** Starts over with new connections. */
+  drain(): void {
     this.#cancelDials()
     for (const connection of this.#connections) connection.drain()
     this.#dialIfNeeded()
@@ -47,7 +59,8 @@ export class Pool implements ConnectionOwner {
 
   send(request: Outgoing, exchange: Exchange): void {
     if (exchange.finished) return
-    for (const connection of this.#connections) if (connection.hasRoom) return connection.send(request, exchange)
+    const connection = this.choose()
+    if (connection) return this.carry(connection, request, exchange)
     this.#waiters.set(exchange, request)
     exchange.attach({
       resume() {},
@@ -70,7 +83,7 @@ export class Pool implements ConnectionOwner {
     for (const [exchange, request] of this.#waiters) {
       if (!connection.hasRoom) return
       this.#waiters.delete(exchange)
-      connection.send(request, exchange)
+      this.carry(connection, request, exchange)
     }
     this.#cancelUnwantedDials()
   }
@@ -87,6 +100,22 @@ export class Pool implements ConnectionOwner {
     for (const other of this.#connections) if (other.idle) other.close()
   }
 
+  protected choose(): Connection | undefined {
+    for (const connection of this.#connections) if (connection.hasRoom) return connection
+    return undefined
+  }
+
+  protected carry(connection: Connection, request: Outgoing, exchange: Exchange): void {
+    connection.send(request, exchange)
+  }
+
+  protected adopt(connection: Connection): void {
+    this.#maxDials = connection.protocol === 'h2' ? 1 : parallelHttp1Dials
+    this.#connections.add(connection)
+    connection.joinPool(this)
+    this.freed(connection)
+  }
+
   #dialIfNeeded(): void {
     while (this.#dials.size < Math.min(this.#maxDials, this.#waiters.size)) {
       const pauseMs = this.#nextDialAt - this.#clock.now()
@@ -96,20 +125,13 @@ export class Pool implements ConnectionOwner {
           this.#pause()
           this.#failWaiters(outcome)
         } else if (outcome) {
-          this.#adopt(outcome)
+          this.adopt(outcome)
         }
         this.#dialIfNeeded()
       }
       const cancel = pauseMs > 0 ? this.#clock.setTimer(done, pauseMs) : this.#dialer.dial(this.#identity, done)
       this.#dials.add(cancel)
     }
-  }
-
-  #adopt(connection: Connection): void {
-    this.#maxDials = connection.protocol === 'h2' ? 1 : parallelHttp1Dials
-    this.#connections.add(connection)
-    connection.joinPool(this)
-    this.freed(connection)
   }
 
   #pause(): void {

@@ -18,6 +18,7 @@ class Peer {
   /** The ids of the requests received. */
   streams = []
   pings = 0
+  /** And SETTINGS, which stand in for them. */
   answersPings = true
   closed = false
 
@@ -29,7 +30,7 @@ class Peer {
       unread = Buffer.concat([unread, bytes])
       for (let end; unread.length >= at + 9 && unread.length >= (end = at + 9 + unread.readUIntBE(at, 3)); at = end) {
         const [type, flags] = unread.subarray(at + 3)
-        if (type === types.settings && !flags) this.send(types.settings, 1, 0)
+        if (type === types.settings && !flags && this.answersPings) this.send(types.settings, 1, 0)
         if (type === types.ping && ++this.pings && this.answersPings) {
           this.send(types.ping, 1, 0, unread.subarray(at + 9, end))
         }

@@ -267,7 +267,7 @@ t.test('on GOAWAY', async t => {
     let late = 0
     response.link.onDraining(() => late++)
     t.equal(late, 1, 'a late listener is called at once')
-    t.equal(response.link.staleBoundMs, 35_000)
+    t.equal(response.link.staleBoundMs, 5000)
     t.equal((await transport.request(watch)).link.staleBoundMs, 5000)
     t.match(transport.status.sessions, [{ draining: true }, { draining: false }])
     server.peers[0].write(1, 'more').end(1)
@@ -275,31 +275,40 @@ t.test('on GOAWAY', async t => {
     await until(() => server.peers[0].closed)
   })
 
-  for (const [what, request, code] of [
-    ['a watch', watch, 'VIGIL_IDLE'],
-    ['a page', { path: '/' }, 'VIGIL_CONNECTION_DEAD'],
-  ]) {
-    t.test(`${what} fails after 35 s of silence, counted only while its reader waits`, async t => {
-      const { server, transport, response } = await drained(t, request)
-      await transport.clock.advance(100_000)
-      const reading = follow(response)
-      await transport.clock.advance(34_000)
-      server.peers[0].write(1, 'life')
-      await until(() => reading.text)
-      await transport.clock.advance(34_999)
-      t.equal(reading.outcome, undefined)
-      await transport.clock.advance(2)
-      t.equal(reading.outcome, code)
-      t.strictSame(transport.status.sessions, [])
-    })
-  }
+  t.test('the session lives on while its SETTINGS are acknowledged, and is dead 5 s after that ends', async t => {
+    const { server, transport, response } = await drained(t)
+    const reading = follow(response)
+    for (let cycle = 1; cycle <= 25; cycle++) {
+      await transport.clock.advance(2000)
+      await until(() => response.link.silentMs === 0)
+    }
+    server.peers[0].answersPings = false
+    await transport.clock.advance(4900)
+    t.equal(reading.outcome, undefined)
+    await transport.clock.advance(100)
+    t.equal(await reading.done, 'VIGIL_CONNECTION_DEAD')
+    t.strictSame(transport.status.sessions, [])
+  })
 
-  t.test('a write whose answer never comes is bounded too, and not repeated', async t => {
-    const server = await serveFrames(t, { onRequest: (peer, id) => peer.goAway(id) })
+  t.test('SETTINGS that are never acknowledged do not end a session that sends data', async t => {
+    const { server, transport, response } = await drained(t)
+    const reading = follow(response)
+    server.peers[0].answersPings = false
+    for (let cycle = 1; cycle <= 15; cycle++) {
+      await transport.clock.advance(4000)
+      server.peers[0].write(1, 'x')
+      await until(() => reading.text.length === cycle || reading.outcome)
+    }
+    t.equal(reading.outcome, undefined)
+  })
+
+  t.test('a write into a black hole is bounded too, and not repeated', async t => {
+    const onRequest = (peer, id) => (peer.goAway(id).answersPings = false)
+    const server = await serveFrames(t, { onRequest })
     const transport = connect(t, server)
     const write = failureOf(transport.request({ method: 'POST', path: '/' }))
     await until(() => transport.status.sessions[0]?.draining)
-    await transport.clock.advance(35_001)
+    await transport.clock.advance(5000)
     t.equal((await write).code, 'VIGIL_CONNECTION_DEAD')
     t.equal(server.peers.length, 1)
   })

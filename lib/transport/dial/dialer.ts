@@ -4,6 +4,7 @@ import type { Identity } from '../../api/connection.js'
 import { amend, type VigilError } from '../../api/errors.js'
 import type { Connection } from '../connection.js'
 import { publishSession } from '../diagnostics.js'
+import { backgroundClock } from '../timers.js'
 import { handshake, type HandshakeContext } from './handshake.js'
 import { SocketStack } from './socket-stack.js'
 import { dialError, proxyError, reasonOf, tlsError } from '../portable/network-errors.js'
@@ -18,10 +19,22 @@ export interface DialContext extends HandshakeContext {
   readonly lookup: LookupFunction | undefined
 }
 
-type Candidate = Pick<SocketStack, 'route' | 'address'>
+export type Address = Pick<SocketStack, 'route' | 'address'>
+
+/** What a pool needs of a dialer. */
+export type Connector = Pick<Dialer, 'dials' | 'dial' | 'suspect'>
+
+interface DialOptions {
+  /** The dial does not keep the process alive. */
+  readonly background?: boolean
+  /** The one address to try, for checks of it. The outcome changes no address's rank. */
+  readonly only?: Address
+}
 
 const staggerMs = 1000
 const maxSuspects = 256
+// Longer than from one check to the next.
+const keepForChecksMs = { h2: 20_000, 'http/1.1': 20_000 }
 
 /** Makes connections: finds the addresses, tries those that failed last, and races a slow one against the next. */
 export class Dialer {
@@ -36,15 +49,23 @@ export class Dialer {
     this.#context = context
   }
 
-  suspect(candidate: Candidate): void {
+  suspect(candidate: Address): void {
     this.#absolve(candidate)
     if (this.#suspects.push(keyOf(candidate)) > maxSuspects) this.#suspects.shift()
   }
 
+  forChecksOf(only: Address): Connector {
+    return { dials: 0, dial: (identity, done) => this.dial(identity, done, { only, background: true }), suspect() {} }
+  }
+
   /** Calls back once, and never in the same tick. The function returned cancels. */
-  dial(identity: Identity, done: (outcome: Connection | VigilError) => void): () => void {
-    const { routes, clock, connectTimeoutMs } = this.#context
-    const untried: Candidate[] = []
+  dial(identity: Identity, done: (outcome: Connection | VigilError) => void, options: DialOptions = {}): () => void {
+    const { only, background } = options
+    const context = only ? { ...this.#context, routes: [only.route], keepIdleMs: keepForChecksMs } : this.#context
+    const { routes, connectTimeoutMs } = context
+    const clock = background ? backgroundClock(context.clock) : context.clock
+    const suspect = (address: Address): unknown => only ?? this.suspect(address)
+    const untried: Address[] = []
     const racing = new Set<SocketStack>()
     const failures: VigilError[] = []
     let lookups = routes.length
@@ -68,21 +89,24 @@ export class Dialer {
       failures.push(error)
       publishSession(() => ({ event: 'dial-failed', server: route.server, address, error }))
     }
-    const attempt = async ({ route, address }: Candidate): Promise<void> => {
+    const attempt = async ({ route, address }: Address): Promise<void> => {
       attempts++
       this.dials++
+      const startedAt = clock.now()
       let stack: SocketStack | undefined
       let connection: Connection
       try {
         const trust = this.#trust(identity, route)
         racing.add((stack = new SocketStack(route, address)))
-        connection = await handshake(stack, trust, this.#context)
+        if (background) stack.keepProcessAlive(false)
+        connection = await handshake(stack, trust, context)
+        connection.dialMs = clock.now() - startedAt
         if (!connection.hasRoom) throw new Error('the server takes no requests on a new connection')
       } catch (error) {
         stack?.destroy()
         if (over) return
         racing.delete(stack!)
-        this.suspect({ route, address })
+        suspect({ route, address })
         note(route, dialError(route.server, error), address)
         return advance()
       }
@@ -90,9 +114,9 @@ export class Dialer {
       // Those that set out earlier and lost are likely frozen.
       for (const other of racing) {
         if (other === stack) break
-        this.suspect(other)
+        suspect(other)
       }
-      this.#absolve(stack)
+      if (!only) this.#absolve(stack)
       racing.delete(stack)
       cancel()
       done(connection)
@@ -113,14 +137,14 @@ export class Dialer {
 
     let cancelStagger = clock.setTimer(stagger, staggerMs)
     const cancelDeadline = clock.setTimer(() => {
-      for (const stack of racing) this.suspect(stack)
+      for (const stack of racing) suspect(stack)
       const [{ route } = { route: routes[0]! }] = racing
       const silence = new Error(`no answer within connectTimeoutMs (${connectTimeoutMs} ms)`)
       note(route, firstHopError(route, silence))
       fail()
     }, connectTimeoutMs)
     for (const route of routes) {
-      void this.#resolve(route)
+      void (only ? Promise.resolve([only.address]) : this.#resolve(route))
         .then(
           addresses => untried.push(...addresses.map(address => ({ route, address }))),
           (error: unknown) => over || note(route, firstHopError(route, error)),
@@ -133,12 +157,12 @@ export class Dialer {
     return cancel
   }
 
-  #absolve(candidate: Candidate): void {
+  #absolve(candidate: Address): void {
     this.#suspects = this.#suspects.filter(key => key !== keyOf(candidate))
   }
 
   /** Lower goes first: the order given, then the suspects from the longest ago. */
-  #rank(candidate: Candidate): number {
+  #rank(candidate: Address): number {
     const { routes } = this.#context
     const suspicion = this.#suspects.indexOf(keyOf(candidate))
     return suspicion < 0 ? routes.indexOf(candidate.route) : routes.length + suspicion
@@ -171,7 +195,7 @@ export class Dialer {
   }
 }
 
-function keyOf({ route, address }: Candidate): string {
+export function keyOf({ route, address }: Address): string {
   return `${route.server} ${address}`
 }
 

@@ -15,6 +15,7 @@ export class SocketStack {
   readonly tcp: Socket
   readonly #layers: Layer[] = []
   #failure: Error | undefined
+  #keepsProcessAlive = true
   /** Told once, before the layers are destroyed. */
   onBreak: ((cause: Error) => void) | undefined
 
@@ -34,12 +35,15 @@ export class SocketStack {
     layer.on('error', (error: Error) => this.destroy(error))
     // An upper layer may still hold bytes, or a better reason, when a lower one closes.
     layer.on('close', () => this.broken || setImmediate(() => this.destroy()))
+    if (!this.#keepsProcessAlive) layer.unref?.()
     if (!this.#failure) return layer
     layer.destroy()
     throw this.#failure
   }
 
   keepProcessAlive(keep: boolean): void {
+    this.#keepsProcessAlive = keep
+    if (this.broken) return
     for (const layer of this.#layers) layer[keep ? 'ref' : 'unref']?.()
   }
 

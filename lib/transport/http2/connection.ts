@@ -4,12 +4,14 @@ import { VigilError } from '../../api/errors.js'
 import { printable } from '../../api/status.js'
 import { Connection, type ConnectionContext } from '../connection.js'
 import type { Exchange, Outcome } from '../portable/exchange.js'
-import { Heartbeat } from './heartbeat.js'
+import { Heartbeat, type HeartbeatClock } from './heartbeat.js'
+import { LinkMeter } from './link-meter.js'
 import { Http2Reader } from './stream-reader.js'
 import type { SocketStack } from '../dial/socket-stack.js'
 import { lostError, unsendableError } from '../portable/network-errors.js'
 import type { Outgoing } from '../portable/request.js'
 import { requestHeaders } from '../streams.js'
+import { backgroundClock } from '../timers.js'
 
 const MiB = 1024 * 1024
 // What a stalled reader can hold, and what one stream can move in a round trip. At 2 MiB a sync peaked 20 MiB higher.
@@ -20,6 +22,10 @@ const lastUsableStreamId = 2 ** 31 - 1000
 // From nghttp2 1.67, 1,000 frames for streams that we cancelled end the session. A full window is 128 or more.
 const maxAbandonedDownloads = 4
 const slowestPingIntervalMs = 300_000
+// Node destroys a session that has more than 10 unacknowledged.
+const maxSettingsInFlight = 6
+const maxPingsInFlight = 256
+const acknowledgesWhileClosing = !process.versions.bun && !process.versions.deno
 
 /** Starts a session on a socket. Until the server's SETTINGS come, neither its health nor its stream limit is known. */
 export async function startSession(stack: SocketStack, origin: string, socket: Duplex): Promise<ClientHttp2Session> {
@@ -28,6 +34,7 @@ export async function startSession(stack: SocketStack, origin: string, socket: D
     settings: { enablePush: false, initialWindowSize: streamWindowBytes },
     // In megabytes. Past it Node resets streams, and it counts request bodies that wait to be sent.
     maxSessionMemory: 1024,
+    maxOutstandingPings: maxPingsInFlight,
   })
   await stack.reach(stack.add(session), 'remoteSettings')
   // On Bun, a wider connection window stalls the body for good.
@@ -40,6 +47,9 @@ export class Http2Connection extends Connection {
   readonly #session: ClientHttp2Session
   readonly #readers = new Map<Exchange, Http2Reader>()
   readonly #heartbeat: Heartbeat
+  readonly #meter: LinkMeter
+  #observedRequests = 0
+  #pingsInFlight = 0
   #streamLimit = 0
   #lastProcessedId = Infinity
   #pinged = false
@@ -48,17 +58,28 @@ export class Http2Connection extends Connection {
   constructor(stack: SocketStack, session: ClientHttp2Session, context: ConnectionContext) {
     super(stack, context)
     this.#session = session
-    this.#heartbeat = new Heartbeat(context.ping, context.clock, {
+    this.#meter = new LinkMeter({ clock: context.clock, intervalMs: context.ping.intervalMs, streamWindowBytes })
+    const background = backgroundClock(context.clock)
+    // A socket that Node has stopped reading holds no process, so the heartbeat must, for the program's own requests.
+    const clock: HeartbeatClock = {
+      now: () => context.clock.now(),
+      setTimer: (callback, delayMs) => (this.streams > 0 ? context.clock : background).setTimer(callback, delayMs),
+    }
+    this.#heartbeat = new Heartbeat(context.ping, clock, {
       received: () => stack.tcp.bytesRead,
       ping: onAnswer => this.#ping(onAnswer),
       dead: () => this.#die(),
-      examine: () => stack.checkForReset(),
+      wantsMarker: () => this.#observedRequests > 0 && this.#meter.wantsMarker,
+      examine: isReceiving => {
+        stack.checkForReset()
+        this.#meter.tick(isReceiving)
+      },
     })
     this.#onSettings()
     session.on('remoteSettings', () => this.#onSettings())
     session.on('goaway', (code, lastId, data?: Buffer) => this.#onGoaway(code, lastId, data?.toString() ?? ''))
-    // Node closes a session that failed to send a frame, which ends PING as GOAWAY does.
-    session.on('frameError', () => this.#loseGuard())
+    // Node closes a session that failed to send a frame, as it does after GOAWAY.
+    session.on('frameError', () => this.#onClosing())
   }
 
   protected get capacity(): number {
@@ -69,13 +90,21 @@ export class Http2Connection extends Connection {
     return this.#heartbeat.pingMs
   }
 
+  override get delayMs(): number {
+    return this.#meter.delayMs ?? super.delayMs
+  }
+
   protected carry(request: Outgoing, exchange: Exchange): void {
     const { route } = this.stack
     let reader: Http2Reader | undefined
     let isDownload = false
+    const observer = request.observed?.observer
+    if (observer) this.#observedRequests++
     const release = (outcome: Outcome): void => {
       if (isDownload && outcome !== 'complete' && ++this.#abandonedDownloads >= maxAbandonedDownloads) this.retire()
       this.#readers.delete(exchange)
+      if (observer) this.#observedRequests--
+      if (reader) this.#meter.remove(reader)
       reader?.free()
       this.release(exchange)
     }
@@ -94,13 +123,14 @@ export class Http2Connection extends Connection {
       const stream = this.#session.request(headers, { endStream: !request.body })
       reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader!))
       this.#readers.set(exchange, reader)
+      if (observer && request.isWatch) this.#meter.add(reader, since => observer.onBacklog?.(since))
       // Node 26 answers with a stream that is never sent, where older releases throw.
       if (stream.id === undefined && this.capacity === 0) throw new Error('the session had closed')
       stream.on('response', ({ 'content-length': length }) => {
         this.proven = true
         isDownload = !request.isWatch && !(Number(length) < 65_536)
       })
-      stream.on('frameError', () => this.#loseGuard())
+      stream.on('frameError', () => this.#onClosing())
       if (request.body) stream.end(request.body)
       if (stream.id! > lastUsableStreamId) this.retire()
     } catch (error) {
@@ -128,9 +158,20 @@ export class Http2Connection extends Connection {
   }
 
   #ping(onAnswer: () => void): void {
-    if (this.#session.destroyed) return
-    this.#pinged = true
-    this.#session.ping(error => error ?? onAnswer())
+    const session = this.#session
+    if (session.destroyed || this.#pingsInFlight >= (session.closed ? maxSettingsInFlight : maxPingsInFlight)) return
+    const onMarked = this.#meter.mark(this.dialMs)
+    const answered = (error?: Error | null): void => {
+      this.#pingsInFlight--
+      if (error) return
+      onAnswer()
+      onMarked()
+    }
+    this.#pingsInFlight++
+    this.#pinged ||= !session.closed
+    // Node sends no PING on a session that is closing, but the server still acknowledges empty SETTINGS.
+    if (session.closed) session.settings({}, answered)
+    else session.ping(answered)
   }
 
   #die(): void {
@@ -156,7 +197,7 @@ export class Http2Connection extends Connection {
     if (code === constants.NGHTTP2_NO_ERROR) {
       // Node does this by itself. Bun would destroy the open streams.
       this.#session.close()
-      return this.#loseGuard()
+      return this.#onClosing()
     }
     if (code === constants.NGHTTP2_ENHANCE_YOUR_CALM && (reason ? /ping/i.test(reason) : this.#pinged)) {
       const { ping } = this.context
@@ -168,9 +209,11 @@ export class Http2Connection extends Connection {
     this.close(lostError(this.stack.route.server, `the server sent GOAWAY with code ${code}${said}`))
   }
 
-  #loseGuard(): void {
-    this.#heartbeat.stop()
-    for (const exchange of this.exchanges) exchange.bound()
+  #onClosing(): void {
+    if (!acknowledgesWhileClosing) {
+      this.#heartbeat.stop()
+      for (const exchange of this.exchanges) exchange.bound()
+    }
     this.drain()
   }
 

@@ -8,13 +8,17 @@ export interface PingSettings {
   timeoutMs: number
 }
 
+export type HeartbeatClock = Pick<Clock, 'now' | 'setTimer'>
+
 export interface HeartbeatTarget {
   /** A count that grows whenever anything arrives. */
   received(): number
   ping(onAnswer: () => void): void
   dead(): void
+  /** Whether to send a PING although bytes flow, as a marker. It starts no deadline. */
+  wantsMarker?(): boolean
   /** Called with every sample, for checks of its own. */
-  examine?(): void
+  examine?(isReceiving: boolean): void
 }
 
 /**
@@ -27,9 +31,10 @@ export class Heartbeat implements Liveness {
   pingMs: number | null = null
   readonly #settings: PingSettings
   readonly #tickMs: number
-  readonly #clock: Clock
+  readonly #clock: HeartbeatClock
   readonly #target: HeartbeatTarget
   #received: number
+  #receivedAtAnswer: number
   #sampledAt: number
   #heardAt: number
   #tickedAt = 0
@@ -37,13 +42,13 @@ export class Heartbeat implements Liveness {
   #unansweredMs: number | undefined
   #cancelTimer: (() => void) | undefined
 
-  constructor(settings: PingSettings, clock: Clock, target: HeartbeatTarget) {
+  constructor(settings: PingSettings, clock: HeartbeatClock, target: HeartbeatTarget) {
     this.#settings = { ...settings }
     this.#clock = clock
     this.#target = target
     this.staleBoundMs = settings.intervalMs + settings.timeoutMs
     this.#tickMs = Math.min(settings.intervalMs / 4, settings.timeoutMs / 6)
-    this.#received = target.received()
+    this.#received = this.#receivedAtAnswer = target.received()
     this.#sampledAt = this.#heardAt = clock.now()
   }
 
@@ -65,6 +70,17 @@ export class Heartbeat implements Liveness {
     this.#cancelTimer = undefined
   }
 
+  ping(): void {
+    const sentAt = this.#clock.now()
+    this.#target.ping(() => {
+      this.#sample()
+      this.#unansweredMs = undefined
+      this.#receivedAtAnswer = this.#received
+      this.#heardAt = this.#sampledAt
+      this.pingMs = this.#heardAt - sentAt
+    })
+  }
+
   #sample(): void {
     const received = this.#target.received()
     if (received !== this.#received) {
@@ -78,31 +94,25 @@ export class Heartbeat implements Liveness {
 
   #tick(): void {
     const { intervalMs, timeoutMs } = this.#settings
-    this.#target.examine?.()
     const silentMs = this.silentMs
     const now = this.#sampledAt
+    const isSilent = silentMs >= intervalMs - 1
     if (this.#unansweredMs !== undefined) this.#unansweredMs += Math.min(now - this.#tickedAt, 2 * this.#tickMs)
-    else if (silentMs >= intervalMs - 1) this.#ping(now)
+    else if (isSilent) {
+      this.#unansweredMs = 0
+      this.ping()
+    } else if (this.#received !== this.#receivedAtAnswer && this.#target.wantsMarker?.()) this.ping()
     this.#tickedAt = now
     const leftMs = this.#unansweredMs === undefined ? intervalMs - silentMs : timeoutMs - this.#unansweredMs
     const next = (): void => (leftMs > 0 ? this.#tick() : this.#judge())
     // Even the verdict waits a turn of the event loop, in which pending I/O runs.
     this.#cancelTimer = this.#clock.setTimer(next, Math.max(0, Math.min(leftMs, this.#tickMs)))
+    this.#target.examine?.(!isSilent)
   }
 
   #judge(): void {
     this.#sample()
     if (this.#unansweredMs === undefined) this.#tick()
     else this.#target.dead()
-  }
-
-  #ping(sentAt: number): void {
-    this.#unansweredMs = 0
-    this.#target.ping(() => {
-      this.#sample()
-      this.#unansweredMs = undefined
-      this.#heardAt = this.#sampledAt
-      this.pingMs = this.#heardAt - sentAt
-    })
   }
 }

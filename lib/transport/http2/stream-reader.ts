@@ -11,6 +11,7 @@ export class Http2Reader {
   readonly stream: ClientHttp2Stream
   /** What node:http2 reported, if anything. */
   error: Error | undefined
+  receivedBytes = 0
   readonly #exchange: Exchange
   readonly #flush: () => void
   #complete = false
@@ -51,6 +52,7 @@ export class Http2Reader {
     const { stream } = this
     const { push } = stream
     stream.push = (chunk: Buffer | null) => {
+      this.receivedBytes += chunk?.length ?? 0
       if (chunk === null) {
         // A reset or a cut also ends the readable side, often with no error, but it leaves one of these marks.
         this.#complete ||= !stream.closed && stream.rstCode === 0 && stream.session?.destroyed === false

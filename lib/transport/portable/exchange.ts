@@ -31,6 +31,9 @@ export class Exchange implements BodyProducer {
    * `refused`, nor one `crowded-out` by others that it did take; a `reused` connection may have died before it.
    */
   setback: 'refused' | 'crowded-out' | 'reused' | undefined
+  status: number | undefined
+  /** Serves as `Link.request`. */
+  request: Link['request']
   readonly #body: BodyQueue
   readonly #clock: Clock
   readonly #isWatch: boolean
@@ -38,6 +41,7 @@ export class Exchange implements BodyProducer {
   #carrier: Carrier | undefined
   #liveness: Liveness | undefined
   #boundMs: number | undefined
+  #lifetimeMs: number | undefined
   #drainListeners: (() => void)[] | 'drained' | undefined
   #timer: SilenceTimer | undefined
   #unsubscribe: (() => void) | undefined
@@ -66,6 +70,7 @@ export class Exchange implements BodyProducer {
   }
 
   respond(status: number, headers: RawResponse['headers']): void {
+    this.status = status
     this.#head?.resolve({ status, headers, body: this.#body, link: this.#link() })
     this.#head = undefined
   }
@@ -105,6 +110,7 @@ export class Exchange implements BodyProducer {
   bound(lifetimeMs?: number): void {
     if (this.#finished || this.#boundMs) return
     const clock = this.#clock
+    this.#lifetimeMs = lifetimeMs
     const boundMs = (this.#boundMs = lifetimeMs ? lifetimeMs + graceMs : unguardedBoundMs)
     const patienceMs = lifetimeMs ? graceMs : boundMs
     let dueAt = clock.now() + boundMs
@@ -148,6 +154,14 @@ export class Exchange implements BodyProducer {
 
     get silentMs(): number | undefined {
       return this.#exchange.#liveness?.silentMs
+    }
+
+    get lifetimeMs(): number | undefined {
+      return this.#exchange.#lifetimeMs
+    }
+
+    get request(): Link['request'] {
+      return this.#exchange.request
     }
 
     onDraining(listener: () => void): void {

@@ -1,7 +1,7 @@
 import { invalidOption, messageOf } from '../../api/errors.js'
 import { aDuration, anObject, aSignal, aString, checkOptions, type Rule } from '../../api/options.js'
 import { requestTarget } from '../../api/paths.js'
-import { type TransportRequest, unguardedWatchMs } from '../../api/transport.js'
+import { type ConnectionObserver, type TransportRequest, unguardedWatchMs } from '../../api/transport.js'
 
 export type HeaderMap = Record<string, string | string[]>
 
@@ -14,6 +14,10 @@ export interface Outgoing {
   readonly body: Uint8Array | undefined
   readonly signal: AbortSignal | undefined
   readonly isWatch: boolean
+  /** Its observer, and the caller's own headers for the checks. */
+  readonly observed?: { readonly observer: ConnectionObserver; readonly headers: HeaderMap | undefined }
+  /** Sent by the library beside a request of the program's. */
+  readonly background?: boolean
 }
 
 const token = /^[\w!#$%&'*+.^`|~-]+$/
@@ -48,6 +52,14 @@ export function checkHeaders(given: HeaderMap = {}): HeaderMap {
       return [name, typeof value === 'string' ? value.trim() : value.map(each => each.trim())]
     }),
   )
+}
+
+/** The observer is internal, so the check of options must neither refuse it nor name it. */
+export function withoutObserver<T extends object>(request: T): T {
+  if (!Object.hasOwn(Object(request) as T, 'observer')) return request
+  const rest: T & { observer?: unknown } = { ...request }
+  delete rest.observer
+  return rest
 }
 
 export function prepareRequest(request: TransportRequest, defaultHeaders: HeaderMap): Outgoing {

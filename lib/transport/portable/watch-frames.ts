@@ -8,7 +8,7 @@ import { aDuration, checkOptions } from '../../api/options.js'
 import { onAbort } from '../../api/signals.js'
 import { defaultIdleTimeoutMs, type Transport, type WatchFramesRequest } from '../../api/transport.js'
 import { FrameReader } from '../../wire/frame-reader.js'
-import { targetRules } from './request.js'
+import { targetRules, withoutObserver } from './request.js'
 
 /** One watch attempt as decoded frames. It does no I/O until the first `next()`. */
 export function watchFrames<T>(
@@ -17,7 +17,10 @@ export function watchFrames<T>(
   clock: Clock,
   transportClosed: AbortSignal,
 ): AsyncIterableIterator<WatchFrame<T>> {
-  checkOptions('watchFrames', options, { ...targetRules, idleTimeoutMs: aDuration })
+  checkOptions('watchFrames', transport.checkClock ? withoutObserver(options) : options, {
+    ...targetRules,
+    idleTimeoutMs: aDuration,
+  })
   const { idleTimeoutMs = defaultIdleTimeoutMs, signal, ...request } = options
   let guard: Guard<Uint8Array> | undefined
   let left = false
