@@ -32,6 +32,7 @@ export async function listen(
     : // Node's default of 10 MB would refuse new streams while one large list is unread.
       createSecureServer({ ...identity, settings, allowHTTP1: true, maxSessionMemory: 4096 })
   const sockets = track<Socket>(server, 'connection')
+  const secureSockets = track<Socket>(server, 'secureConnection')
   const sessions = track<ServerHttp2Session>(server, 'session')
   let connections = 0
   // The peer's port is all that a TCP socket, its TLS socket and its session have in common.
@@ -50,7 +51,8 @@ export async function listen(
   await once(server.listen(0, '127.0.0.1'), 'listening')
 
   function dropConnections(): void {
-    for (const socket of sockets) socket.destroy()
+    // TLS first: early Node 20 crashes when a session writes to a TLS socket that has lost the socket beneath it.
+    for (const socket of [...secureSockets, ...sockets]) socket.destroy()
   }
 
   return {
