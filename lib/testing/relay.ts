@@ -33,7 +33,7 @@ interface Link {
 const loopback = '127.0.0.1'
 const maxAbandonedLinks = 64
 
-/** Relays a free port on 127.0.0.1 to the given one. */
+/** Relays a free port on 127.0.0.1 to the given one, which is read anew for each connection. */
 export async function startRelay(target: { port: number; host?: string }): Promise<Relay> {
   const open = new Set<Link>()
   const abandoned = new Set<Link>()

@@ -43,13 +43,18 @@ export function createAdmin({ chooseUrl, ca, token }) {
     createNamespace: name => admin.create('/api/v1/namespaces', { metadata: { name } }),
 
     /** Gives a user rights in a namespace, and returns the path of the binding, whose deletion takes them away. */
-    async grant({ user, namespace, resources, apiGroups = [''], verbs = ['get', 'list', 'watch'] }) {
+    async grant({ user, namespace, resources, resourceNames, apiGroups = [''], verbs = ['get', 'list', 'watch'] }) {
       const base = `/apis/rbac.authorization.k8s.io/v1/namespaces/${namespace}`
-      const role = { metadata: { generateName: 'grant-' }, rules: [{ apiGroups, resources, verbs }] }
+      const role = { metadata: { generateName: 'grant-' }, rules: [{ apiGroups, resources, resourceNames, verbs }] }
       const { name } = (await admin.create(`${base}/roles`, role)).metadata
       const binding = { metadata: { name }, roleRef: { kind: 'Role', name }, subjects: [{ kind: 'User', name: user }] }
       await admin.create(`${base}/rolebindings`, binding)
       return `${base}/rolebindings/${name}`
+    },
+
+    async allows({ user, ...resourceAttributes }) {
+      const review = { spec: { user, resourceAttributes } }
+      return (await admin.create('/apis/authorization.k8s.io/v1/subjectaccessreviews', review)).status.allowed
     },
 
     /** Defines a custom resource that takes any fields, and waits until it is served and in discovery. */

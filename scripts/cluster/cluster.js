@@ -47,7 +47,8 @@ async function assemble(sandbox, binaries, options) {
   ]
 
   const replicas = []
-  const chooseUrl = () => (replicas.find(replica => replica.state === 'ready') ?? replicas[0]).url
+  const isServing = replica => replica.state === 'ready' && !replica.etcdRelay?.isCut
+  const chooseUrl = () => (replicas.find(isServing) ?? replicas[0]).url
   const admin = createAdmin({ chooseUrl, ca, token: tokens.admin })
   for (let index = 0; index < count; index++) {
     const port = await freePort()

@@ -6,6 +6,7 @@ import { freePort, type Sandbox } from './sandbox.js'
 /** What lies between one replica and etcd. */
 export interface EtcdRelay {
   url: string
+  readonly isCut: boolean
   /** No byte passes either way until `restore()`. */
   cut(): void
   restore(): void
@@ -38,5 +39,13 @@ export async function startEtcdRelay(
     isReady: () => delayCache(0).then(() => true),
   })
   await program.start()
-  return { url, cut: () => program.pause(), restore: () => program.resume(), delayCache }
+  return {
+    url,
+    get isCut() {
+      return program.state === 'paused'
+    },
+    cut: () => program.pause(),
+    restore: () => program.resume(),
+    delayCache,
+  }
 }

@@ -9,9 +9,15 @@ import { freePort } from './sandbox.js'
 export interface Gateway {
   url: string
   port: number
+  /** TLS with HTTP/1.1 alone. */
+  http1Port: number
+  /** HTTP/1.1 with no TLS, as `kubectl proxy` serves it. */
+  plainPort: number
   /** All bytes to and from the replica vanish, on new connections too, until `thaw()`. */
   freeze(): void
   thaw(): Promise<void>
+  /** The responses under way never go on. New requests work, since each has an upstream connection of its own. */
+  silenceStreams(): void
   close(): Promise<void>
 }
 
@@ -19,21 +25,26 @@ export async function startGateway(cluster: Cluster, replica: { port: number }):
   const { sandbox, admin } = cluster
   const command = findHaproxy()
   const upstream = await startRelay({ port: replica.port })
-  const port = await freePort()
+  const [port, http1Port, plainPort] = [await freePort(), await freePort(), await freePort()]
   const url = `https://127.0.0.1:${port}`
   const { cert, key } = issueCertificate(cluster.authority, { commonName: 'gateway', hosts: ['127.0.0.1'] })
+  const identityFile = sandbox.write(`gateway-${port}.pem`, cert + key)
   // Watches are long and quiet, so a gateway for Kubernetes has long timeouts.
   const configuration = `
 global
   nbthread 1
   maxconn 400
+  tune.h2.initial-window-size 4194304
 defaults
   mode http
+  option http-server-close
   timeout connect 1h
   timeout client 1h
   timeout server 1h
 listen kubernetes
-  bind 127.0.0.1:${port} ssl crt ${sandbox.write(`gateway-${port}.pem`, cert + key)} alpn h2,http/1.1
+  bind 127.0.0.1:${port} ssl crt ${identityFile} alpn h2,http/1.1
+  bind 127.0.0.1:${http1Port} ssl crt ${identityFile} alpn http/1.1
+  bind 127.0.0.1:${plainPort}
   server replica 127.0.0.1:${upstream.port} ssl ca-file ${cluster.caFile} alpn http/1.1
 `
   const program = sandbox.program({
@@ -46,7 +57,10 @@ listen kubernetes
   return {
     url,
     port,
+    http1Port,
+    plainPort,
     freeze: () => upstream.blackHole({ newConnections: true }),
+    silenceStreams: () => upstream.blackHole(),
     async thaw() {
       await upstream.restore()
       upstream.reset()

@@ -1,4 +1,4 @@
-// What the recovery spec and benchmark share: a few objects, the changes made behind a client's back, and a verdict.
+// What the recovery specs and benchmark share: a few objects, the changes made behind a client's back, and a verdict.
 import { isDeepStrictEqual } from 'node:util'
 import { startRelay } from '../../lib/testing/relay.js'
 
@@ -7,7 +7,7 @@ let scenes = 0
 export const stateOf = ({ metadata }) => `${metadata.uid} ${metadata.resourceVersion}`
 
 /** A namespace of its own with four ConfigMaps, and a relay to reach the cluster through. */
-export async function createScene(cluster) {
+export async function createScene(cluster, { port = cluster.port } = {}) {
   const { admin } = cluster
   const namespace = `scene-${scenes++}`
   const path = `/api/v1/namespaces/${namespace}/configmaps`
@@ -16,7 +16,8 @@ export async function createScene(cluster) {
   const change = (name, step) => admin.patch(`${path}/${name}`, { data: { step: String(step) } })
   await admin.createNamespace(namespace)
   for (const name of ['changed', 'deleted', 'kept', 'recreated']) await create(name)
-  const relay = await startRelay({ port: cluster.port })
+  const target = { port }
+  const relay = await startRelay(target)
 
   return {
     namespace,
@@ -24,6 +25,11 @@ export async function createScene(cluster) {
     clientOptions: { ...cluster.clientOptions, server: `https://127.0.0.1:${relay.port}` },
     create,
     change,
+
+    /** New connections go to this port, as when a balancer ejects a replica. Open ones stay where they are. */
+    redirect(port) {
+      target.port = port
+    },
 
     async mutate() {
       await create('created')

@@ -3,10 +3,10 @@ import { fork } from 'node:child_process'
 import { getEventListeners, once } from 'node:events'
 import { createClient, WatchMachine } from 'kubevigil'
 import { startCensus } from './census.js'
+import { allowedGrowth, conclude, judgeMemory, showCensus } from './verdict.js'
 import { trials } from './trials.js'
 
 const { watches: count, warmUp, faults, ping } = trials[process.argv[2]]
-const allowedGrowth = 1.1
 const samples = 5
 const stepDeadlineMs = 60_000
 
@@ -98,27 +98,16 @@ const { reconnects, connections, relists } = await soak(rows)
 rows['after close()'] = await census()
 server.disconnect()
 
-const mebibytes = bytes => Number((bytes / 2 ** 20).toFixed(1))
-const shown = ({ heap, resident, ...counts }) => ({
-  'heap MiB': mebibytes(heap),
-  'resident MiB': mebibytes(resident),
-  ...counts,
-})
-console.table(Object.fromEntries(Object.entries(rows).map(([name, row]) => [name, shown(row)])))
+showCensus(rows)
 console.log(`The server counted ${reconnects} watch requests, ${connections} connections and ${relists} lists.`)
 
 const [before, baseline, ...later] = Object.values(rows)
 const closed = later.pop()
 const failures = reconnects < count * faults ? ['some faults caused no reconnect'] : []
-for (const name of ['heap', 'resident']) {
-  const growth = Math.max(...later.map(row => row[name])) / baseline[name]
-  console.log(`Largest ${name} size: ${growth.toFixed(3)} times that after warm-up.`)
-  if (growth > allowedGrowth) failures.push(`the ${name} size grew by more than 10%`)
-}
+failures.push(...judgeMemory(baseline, later))
 for (const name of ['sockets', 'timers', 'listeners']) {
   if (closed[name] > before[name]) failures.push(`${name} were left after close()`)
   // False deaths under the short PING can leave a spare connection at any one sample; a leak shows in all.
   if (later.every(row => row[name] > baseline[name] * allowedGrowth)) failures.push(`${name} piled up`)
 }
-console.log(failures.length > 0 ? `FAILED: ${failures.join('; ')}.` : 'Passed.')
-process.exitCode = failures.length > 0 ? 1 : 0
+conclude(failures)
