@@ -11,10 +11,14 @@ function fromConda(name, version, program = name) {
   return join(condaPrefix(`${program}-${version}`, [`${name}=${version}`]), 'bin', program)
 }
 
+export const nodeVersions = ['20.1.0', '20.20.2', '22.22.3', '24.16.0', '26.10.0']
+
+export const locateNode = version => fromConda('nodejs', version, 'node')
+
 function node(version, { under, flagsFor = () => [], ...rest } = {}) {
   return {
     name: under ? `Node ${version}, ${under}` : `Node ${version}`,
-    locate: () => fromConda('nodejs', version, 'node'),
+    locate: () => locateNode(version),
     argumentsFor: (program, place) => [...flagsFor(place), program],
     ...rest,
   }
@@ -88,7 +92,7 @@ const workerd = {
  * on it, and how. One that `refuses` must say that it is unsupported.
  */
 export const runtimes = [
-  ...['20.1.0', '20.20.2', '22.22.3', '24.16.0', '26.10.0'].map(version => node(version)),
+  ...nodeVersions.map(version => node(version)),
   bun('1.3.11'),
   deno('2.8.0'),
   { ...deno('2.7.14'), refuses: true },

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process'
 import { generateKeyPairSync } from 'node:crypto'
 import { once } from 'node:events'
 import https from 'node:https'
+import module from 'node:module'
 import { join } from 'node:path'
 import tls from 'node:tls'
 import t from 'tap'
@@ -13,10 +14,13 @@ import { certify, chain, issuerKeyId, keyId, netscapeClient, onlyNonRepudiation,
 
 /** A server that presents anything, and answers with the name in the client's certificate. */
 async function serve(t, { cert, key }) {
-  const options = { cert, key, ciphers: 'DEFAULT@SECLEVEL=0', requestCert: true, rejectUnauthorized: false }
+  const options = { ciphers: 'DEFAULT@SECLEVEL=0', requestCert: true, rejectUnauthorized: false }
   const server = https.createServer(options, ({ socket }, response) =>
     response.end(socket.getPeerCertificate().subject?.CN ?? 'anonymous'),
   )
+  // Given as options, early Node 20 would judge these before it lowered the security level.
+  server._sharedCreds.context.setCert(cert)
+  server._sharedCreds.context.setKey(key)
   await once(server.listen(0, '127.0.0.1'), 'listening')
   t.teardown(() => void server.close())
   return `https://127.0.0.1:${server.address().port}`
@@ -59,7 +63,7 @@ t.test("with no authority given, the system's are trusted", async t => {
     const transport = createTransport({ server: '${server}' })
     console.log((await transport.request({ path: '/' })).status)
     await transport.close()`
-  const args = ['--import', 'tsx', '--input-type=module', '--eval', program]
+  const args = [module.register ? '--import=tsx' : '--loader=tsx', '--input-type=module', '--eval', program]
   const env = { ...process.env, NODE_EXTRA_CA_CERTS: write('extra', issuer.cert) }
   const output = await new Promise(done =>
     execFile(process.execPath, args, { env }, (error, out) => done(error ?? out)),

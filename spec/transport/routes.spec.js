@@ -234,6 +234,8 @@ t.test('TLS', async t => {
   const certify = (hosts, issuer = authority) => issueCertificate(issuer, { commonName: 'server', hosts })
   const wantsClient = { requestCert: true, rejectUnauthorized: true, ca: authority.cert }
   const client = issueCertificate(authority, { commonName: 'client' })
+  const [major, minor] = process.versions.node.split('.').map(Number)
+  const takesPartialChains = major > 22 || minor >= { 20: 18, 22: 9 }[major]
   const rows = [
     ['another authority is refused', {}, { ca: stranger.cert }, 'VIGIL_TLS'],
     ["a private authority is not among the system's", {}, { ca: undefined }, 'VIGIL_TLS'],
@@ -246,7 +248,12 @@ t.test('TLS', async t => {
       { ca: undefined, insecureSkipTlsVerify: true },
       200,
     ],
-    ['an intermediate authority is an anchor', certify(['127.0.0.1'], intermediate), { ca: intermediate.cert }, 200],
+    [
+      'an intermediate authority is an anchor',
+      certify(['127.0.0.1'], intermediate),
+      { ca: intermediate.cert },
+      takesPartialChains ? 200 : 'VIGIL_TLS',
+    ],
     ['an intermediate authority does not vouch for its parent', {}, { ca: intermediate.cert }, 'VIGIL_TLS'],
     ['a client certificate is presented', wantsClient, client, 200],
     ['a missing client certificate is refused', wantsClient, {}, 'VIGIL_TLS'],
