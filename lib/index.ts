@@ -1,7 +1,7 @@
 import type { Transport } from './api/transport.js'
 import { type ConnectionOptions, kubeconfigRules, resolveConnection } from './auth/connection.js'
 import { KubeconfigAuthenticator } from './auth/kubeconfig-authenticator.js'
-import { type Client, clientOver } from './client/client.js'
+import { type Client, clientOver, type CommonClientOptions } from './client/client.js'
 import { checkClientOptions } from './client/options.js'
 import { completeTransport } from './transport/portable/complete.js'
 import { nodeHost } from './transport/diagnostics.js'
@@ -22,20 +22,26 @@ export {
 } from './config/load.js'
 export { createTransport, type SessionMessage, type TransportOptions, type WarningMessage } from './transport/index.js'
 
-export interface ClientOptions extends TransportOptions, ConnectionOptions {
+export interface ClientOptions extends TransportOptions, ConnectionOptions, CommonClientOptions {
   /** Used in place of the built-in one. `client.close()` closes it. */
   transport?: Transport
-  /** Overrides `client.namespace`. */
-  namespace?: string
 }
 
 /** Reads the settings given, else `$KUBECONFIG`, `~/.kube/config`, then the pod's. It connects on first use. */
 export async function createClient(options: ClientOptions = {}): Promise<Client> {
   checkClientOptions(options, { ...transportRules, ...kubeconfigRules })
-  const { transport, namespace, ...connection } = options
+  const { transport, namespace, maxConcurrentLists, ...connection } = options
   if (transport)
-    return clientOver(Object.assign(completeTransport(transport), { host: nodeHost }), namespace ?? 'default')
+    return clientOver(
+      Object.assign(completeTransport(transport), { host: nodeHost }),
+      namespace ?? 'default',
+      maxConcurrentLists,
+    )
   const resolved = await resolveConnection(connection, createTransport)
   const authenticator = resolved.reread && new KubeconfigAuthenticator(resolved.settings, resolved.reread)
-  return clientOver(buildTransport(resolved.settings, { authenticator }), namespace ?? resolved.namespace)
+  return clientOver(
+    buildTransport(resolved.settings, { authenticator }),
+    namespace ?? resolved.namespace,
+    maxConcurrentLists,
+  )
 }

@@ -58,28 +58,42 @@ export function delayAfter(error: VigilError, attempt: number, { clock, limits }
   return suggestDelayMs({ kind, attempt }, error.retryAfterMs, limits.maxRetryAfterMs, clock.random())
 }
 
-/** The rule for calls that end by themselves: a list until its first object, and `resolve()`. */
-export function isWorthRetrying(error: VigilError, attempt: number): boolean {
-  return attempt < maxAttempts && !isHopeless(error) && !['VIGIL_INVALID_OPTION', 'VIGIL_CLOSED'].includes(error.code)
+export const maxAttempts = 5
+/** A server whose cache is filling, or whose queues are full, may tell a client to wait for minutes. */
+export const maxToldToWaitMs = 300_000
+
+export function isToldToWait({ code, retryAfterMs }: VigilError): boolean {
+  return code === 'VIGIL_THROTTLED' || retryAfterMs !== undefined
 }
 
-export const maxAttempts = 5
+/** The rule for calls that end by themselves: a list until its first object, and `resolve()`. */
+export function isWorthRetrying(error: VigilError, attempt: number, hasBudget = attempt < maxAttempts): boolean {
+  return hasBudget && !isHopeless(error) && error.code !== 'VIGIL_INVALID_OPTION' && error.code !== 'VIGIL_CLOSED'
+}
 
-/** Calls until it succeeds or `goesOn` says no, and then throws the last failure. */
+/**
+ * Calls until it succeeds or `goesOn` says no, and then throws the last failure.
+ * `hasBudget` holds for `maxAttempts` failures, not counting those that said to wait, which have a budget of time.
+ */
 export async function retry<T>(
   call: () => Promise<T>,
   pacing: Pacing,
   signal: AbortSignal,
-  goesOn: (error: VigilError, attempt: number) => boolean | Promise<boolean> = isWorthRetrying,
+  goesOn: (error: VigilError, attempt: number, hasBudget: boolean) => boolean | Promise<boolean> = isWorthRetrying,
 ): Promise<T> {
+  let failures = 0
+  let waitedMs = 0
   for (let attempt = 1; !signal.aborted; attempt++) {
     try {
       return await call()
     } catch (thrown) {
       const error = asNetworkError(thrown)
       if (signal.aborted) break
-      if (!(await goesOn(error, attempt))) throw error
-      await sleep(pacing.clock, delayAfter(error, attempt, pacing), signal)
+      const delayMs = delayAfter(error, attempt, pacing)
+      if (isToldToWait(error) && waitedMs < maxToldToWaitMs) waitedMs += delayMs
+      else failures++
+      if (!(await goesOn(error, attempt, failures < maxAttempts))) throw error
+      await sleep(pacing.clock, delayMs, signal)
     }
   }
   throw abortedError(signal)

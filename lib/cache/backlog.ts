@@ -1,48 +1,79 @@
+import { type Clock, systemClock } from '../api/clock.js'
 import type { KubeObject } from '../api/objects.js'
+import { contentHash } from '../watch/events/content-hash.js'
 import type { SyncedEvent } from '../watch/types.js'
 import type { InformerEvent } from './types.js'
 
 type Event = InformerEvent<unknown>
 type ObjectEvent = Exclude<Event, SyncedEvent>
 
+interface Entry {
+  readonly key: string
+  readonly events: Event[]
+  readonly since: number
+}
+
 /** A subscriber's undelivered events, merged so that each object has at most a delete and then an add. */
 export class Backlog {
-  readonly #pending = new Map<string, Event[]>()
+  size = 0
+  readonly #clock: Clock
+  readonly #pending = new Map<string, Entry>()
   // A fresh iterator for each event would rescan the holes that earlier ones left.
-  #cursor: Iterator<[string, Event[]], undefined> | undefined
-  #unfinished: [string, Event[]] | undefined
+  #cursor: Iterator<Entry, undefined> | undefined
+  #unfinished: Entry | undefined
+
+  constructor(clock = systemClock) {
+    this.#clock = clock
+  }
 
   get isEmpty(): boolean {
-    return this.#pending.size === 0
+    return this.size === 0
+  }
+
+  get oldestMs(): number {
+    const [oldest] = this.#pending.values()
+    return oldest ? Math.round(this.#clock.now() - oldest.since) : 0
   }
 
   add(key: string, event: ObjectEvent): void {
-    const events = this.#pending.get(key)
-    if (!events) return void this.#pending.set(key, [event])
-    const last = events.pop() as ObjectEvent
-    events.push(...merge(last, event))
-    if (events.length === 0) this.#pending.delete(key)
+    const { events } = this.#pending.get(key) ?? {}
+    if (!events) return this.#append(key, event)
+    const merged = merge(events.pop() as ObjectEvent, event)
+    this.size += merged.length - 1
+    if (events.push(...merged) === 0) this.#remove(key)
   }
 
   addSync(event: SyncedEvent): void {
     // No object's key starts with a slash. A repeat moves to the back, behind the events of its own list.
     const key = `/${event.cause}/${event.namespace ?? ''}`
-    this.#pending.delete(key)
-    this.#pending.set(key, [event])
+    if (this.#remove(key)) this.size--
+    this.#append(key, event)
   }
 
   take(): Event | undefined {
     if (this.isEmpty) return (this.#cursor = this.#unfinished = undefined)
-    this.#cursor ??= this.#pending.entries()
-    const [key, events] = this.#unfinished?.[1].length ? this.#unfinished : this.#cursor.next().value!
-    const event = events.shift()
-    this.#unfinished = events.length > 0 ? [key, events] : undefined
-    if (events.length === 0) this.#pending.delete(key)
+    const entry = this.#unfinished ?? (this.#cursor ??= this.#pending.values()).next().value!
+    const event = entry.events.shift()
+    this.size--
+    this.#unfinished = entry.events.length > 0 ? entry : undefined
+    if (!this.#unfinished) this.#pending.delete(entry.key)
     return event
   }
 
   clear(): void {
     this.#pending.clear()
+    this.size = 0
+  }
+
+  #append(key: string, event: Event): void {
+    this.#pending.set(key, { key, events: [event], since: this.#clock.now() })
+    this.size++
+  }
+
+  #remove(key: string): boolean {
+    // An iterator that stands still keeps every table that the Map has outgrown since.
+    this.#cursor = this.#unfinished = undefined
+    return this.#pending.delete(key)
   }
 }
 
@@ -50,12 +81,12 @@ function merge(older: ObjectEvent, newer: ObjectEvent): ObjectEvent[] {
   // Only an add can follow a delete, and it is another object's.
   if (older.type === 'DELETED') return [older, newer]
   if (newer.type === 'DELETED') return older.type === 'ADDED' ? [] : [newer]
-  // An etcd restore can bring back the very version that the subscriber last saw.
-  if (older.type === 'MODIFIED' && sameVersion(older.previous, newer.object)) return []
+  // An etcd restore can bring back the very state that the subscriber last saw, or only its version.
+  if (older.type === 'MODIFIED' && sameState(older.previous, newer.object)) return []
   return [{ ...older, object: newer.object }]
 }
 
-function sameVersion(first: unknown, second: unknown): boolean {
+function sameState(first: unknown, second: unknown): boolean {
   const [a, b] = [first, second].map(object => (object as KubeObject).metadata?.resourceVersion)
-  return a !== undefined && a === b
+  return a !== undefined && a === b && contentHash(first as KubeObject) === contentHash(second as KubeObject)
 }

@@ -1,13 +1,15 @@
-import { systemClock } from '../api/clock.js'
+import { type Clock, systemClock } from '../api/clock.js'
 import { closedError, invalidOption, VigilError } from '../api/errors.js'
 import { type AnyObject, type Delivered, isRecord, keyOf, splitKey } from '../api/objects.js'
 import { aFunction, aString, aText, checkOptions, type Rule } from '../api/options.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
+import { contentHash } from '../watch/events/content-hash.js'
+import { checkListener } from '../watch/options.js'
 import { openWatch, watchRules } from '../watch/open.js'
 import { Reporter } from '../watch/status/reporter.js'
 import { isKnownNamespaced, parseResource, type Resource } from '../resource/reference.js'
-import type { SyncedEvent, Watch, WatchEvent, WatchStatus } from '../watch/types.js'
+import type { Owner, SyncedEvent, Watch, WatchEvent, WatchStatus } from '../watch/types.js'
 import { NameLookup } from './name-lookup.js'
 import { SeenWrites } from './seen.js'
 import { Store } from './store.js'
@@ -20,7 +22,7 @@ type Options = InformerOptions<AnyObject, unknown>
 const eventTypes = ['ADDED', 'MODIFIED', 'DELETED', 'SYNCED', '*']
 
 function informerRules(): Record<string, Rule> {
-  const { resumeFrom, ...rules } = watchRules
+  const { resumeFrom, ack, ackWindow, ...rules } = watchRules
   const indexes: Rule = ['an object of functions', value => isRecord(value) && Object.values(value).every(aFunction[1])]
   return { ...rules, transform: aFunction, indexes }
 }
@@ -34,6 +36,9 @@ export class SharedInformer implements Informer<unknown> {
   readonly #strings = new StringPool()
   readonly #reporter: Reporter
   readonly #transform: Options['transform']
+  readonly #clock: Clock
+  /** What a transform has been given, since what it stores may no longer show that. */
+  readonly #hashes = new Map<string, number>()
   readonly #namespace: string | undefined
   readonly #subscribers = new Set<Subscriber>()
   readonly #seen: SeenWrites
@@ -44,16 +49,12 @@ export class SharedInformer implements Informer<unknown> {
   #hasSynced = false
   #end: { error?: VigilError } | undefined
 
-  constructor(transport: Transport, resource: Resource, options: Options, closing: AbortSignal) {
+  constructor(transport: Transport, resource: Resource, options: Options, owner: Owner) {
     checkOptions('an informer', options, informerRules())
     const { transform, indexes = {}, ...watchOptions } = options
-    this.#watch = openWatch(transport, resource, watchOptions, closing)
-    this.#reporter = new Reporter(
-      options.onError,
-      transport.host,
-      options.clock ?? systemClock,
-      () => this.status.phase,
-    )
+    this.#watch = openWatch(transport, resource, watchOptions, { ...owner, differs: object => this.#differs(object) })
+    const clock = (this.#clock = options.clock ?? systemClock)
+    this.#reporter = new Reporter(options.onError, transport.host, clock, () => this.status.phase)
     this.#store = new Store(
       Object.entries(indexes).map(([name, indexer]) => [name, object => this.#file(name, indexer, object)]),
     )
@@ -65,13 +66,13 @@ export class SharedInformer implements Informer<unknown> {
       this.#rejectSynced = reject
     })
     this.synced.catch(() => {})
-    const [ref, clock] = [parseResource(resource), options.clock ?? systemClock]
+    const ref = parseResource(resource)
     const lookup = new NameLookup(transport, ref, watchOptions, clock)
     this.#seen = new SeenWrites({ watch: this.#watch, store: this.#store, synced: this.synced, clock, lookup })
     this.#isNamespaced = isKnownNamespaced(ref)
     this.#warn = error => (transport.host ? transport.host.warn(error) : console.warn(error.message))
     // The watch obeys these too, but says so a moment later, and a backlog would be delivered meanwhile.
-    const subscriptions = [options.signal, closing].map(signal => onAbort(signal, () => this.#finish()))
+    const subscriptions = [options.signal, owner.closing].map(signal => onAbort(signal, () => this.#finish()))
     void this.#follow().finally(() => subscriptions.forEach(unsubscribe => unsubscribe()))
   }
 
@@ -107,6 +108,7 @@ export class SharedInformer implements Informer<unknown> {
       throw invalidOption(`informer.on() takes one of ${eventTypes.join(', ')}, then a function.`)
     }
     const subscriber = new HandlerSubscriber(
+      this.#clock,
       event => (type === '*' || event.type === type ? handler(event as never) : undefined),
       thrown => this.#reporter.callbackFailed(`"${type}" handler`, thrown),
     )
@@ -116,16 +118,17 @@ export class SharedInformer implements Informer<unknown> {
   }
 
   [Symbol.asyncIterator](): AsyncIterableIterator<InformerEvent<unknown>> {
-    const subscriber = new LoopSubscriber()
+    const subscriber = new LoopSubscriber(this.#clock)
     return subscriber.iterator(this.#subscribe(subscriber))
   }
 
   get status(): WatchStatus {
-    return this.#watch.status
+    return this.#withBacklog(this.#watch.status)
   }
 
   onStatus(listener: (status: WatchStatus) => void): () => void {
-    return this.#watch.onStatus(listener)
+    checkListener(listener)
+    return this.#watch.onStatus(status => listener(this.#withBacklog(status)))
   }
 
   relist(): void {
@@ -139,6 +142,23 @@ export class SharedInformer implements Informer<unknown> {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close()
+  }
+
+  #withBacklog(status: WatchStatus): WatchStatus {
+    const backlog = { events: 0, oldestMs: 0 }
+    for (const subscriber of this.#subscribers) {
+      backlog.events = Math.max(backlog.events, subscriber.backlog.size)
+      backlog.oldestMs = Math.max(backlog.oldestMs, subscriber.backlog.oldestMs)
+    }
+    return Object.freeze({ ...status, backlog: Object.freeze(backlog) })
+  }
+
+  #differs(object: Delivered<AnyObject>): boolean {
+    const { name, namespace } = object.metadata
+    const known = this.#transform
+      ? this.#hashes.get(keyOf(name, namespace))
+      : contentHash(this.#store.get(name, namespace) ?? {})
+    return known !== contentHash(object)
   }
 
   #syncedStore(): Store<unknown> {
@@ -190,6 +210,8 @@ export class SharedInformer implements Informer<unknown> {
     const previous = this.#store.get(name, namespace)
     this.#isNamespaced = !!namespace
     this.#seen.folded(event.object.metadata, event.type === 'DELETED')
+    if (this.#transform && event.type === 'DELETED') this.#hashes.delete(keyOf(name, namespace))
+    else if (this.#transform) this.#hashes.set(keyOf(name, namespace), contentHash(event.object))
     if (event.type !== 'DELETED') this.#strings.share(event.object)
     const object = event.type === 'DELETED' && event.inferred ? previous : this.#transformed(event.object)
     if (event.type === 'DELETED') this.#store.delete(name, namespace)

@@ -19,7 +19,7 @@ const overdueMs = 10_000
 type Metadata = ObjectMeta & { deletionTimestamp?: unknown; deletionGracePeriodSeconds?: number; finalizers?: string[] }
 
 export interface CacheView {
-  readonly watch: Watch & { versionIn?(namespace?: string): string | null }
+  readonly watch: Watch
   readonly clock: Clock
   readonly lookup: NameLookup
   readonly synced: Promise<void>
@@ -156,7 +156,7 @@ export class SeenWrites {
         }
         if (now ? now.resourceVersion : metadata) patienceMs = overdueMs
         else if (!now) {
-          const from = watch.versionIn?.(namespace)
+          const from = watch.versionIn(namespace)
           if (from && (await lookup.staysOutside(target, from, signal))) return waiter.finish()
         }
       } catch {
@@ -169,7 +169,7 @@ export class SeenWrites {
     for (let pauseMs = firstPauseMs; ; pauseMs = Math.min(pauseMs * 2, longestPauseMs)) {
       // After a timer, every event that the watch has delivered is in the cache.
       await sleep(clock, target.uid || asking ? pauseMs : 0, signal)
-      const delivered = watch.versionIn?.(namespace)
+      const delivered = watch.versionIn(namespace)
       if (signal.aborted || reaches(delivered, version) || (delivered && delivered === version)) return
       const { phase, namespaces } = watch.status
       if (namespace && namespaces && !Object.hasOwn(namespaces, namespace)) return

@@ -1,3 +1,4 @@
+import type { Clock } from '../api/clock.js'
 import { done, iteratorOver, Takers } from '../api/iteration.js'
 import { Backlog } from './backlog.js'
 import type { InformerEvent } from './types.js'
@@ -14,12 +15,13 @@ export interface Subscriber {
 
 /** Calls a handler for one event after another, waiting for each promise that it returns. */
 export class HandlerSubscriber implements Subscriber {
-  readonly backlog = new Backlog()
+  readonly backlog: Backlog
   readonly #handle: (event: Event) => unknown
   readonly #report: (thrown: unknown) => void
   #busy = false
 
-  constructor(handle: (event: Event) => unknown, report: (thrown: unknown) => void) {
+  constructor(clock: Clock, handle: (event: Event) => unknown, report: (thrown: unknown) => void) {
+    this.backlog = new Backlog(clock)
     this.#handle = handle
     this.#report = report
   }
@@ -55,7 +57,7 @@ export class HandlerSubscriber implements Subscriber {
 
 /** Serves one `for await` loop. */
 export class LoopSubscriber implements Subscriber {
-  readonly backlog = new Backlog()
+  readonly backlog: Backlog
   readonly #takers = new Takers<Event>(() => {
     const value = this.backlog.take()
     if (value) return { done: false, value }
@@ -65,6 +67,10 @@ export class LoopSubscriber implements Subscriber {
   })
   #ended = false
   #error: Error | undefined
+
+  constructor(clock: Clock) {
+    this.backlog = new Backlog(clock)
+  }
 
   iterator(unsubscribe: () => void): AsyncIterableIterator<Event> {
     return iteratorOver(() => this.#takers.next(), unsubscribe)

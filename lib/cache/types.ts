@@ -15,7 +15,7 @@ export type Indexer<Stored> = (object: Stored) => string | readonly string[] | u
 
 export interface InformerOptions<T extends KubeObject = AnyObject, Stored = Delivered<T>> extends Omit<
   WatchOptions<T>,
-  'resumeFrom'
+  'resumeFrom' | 'ack' | 'ackWindow'
 > {
   /** Runs once per object, before it is stored. It may change its argument. */
   transform?: (object: Delivered<T>) => Stored

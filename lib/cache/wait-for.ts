@@ -6,7 +6,10 @@ import { onAbort, orAbort } from '../api/signals.js'
 import { watchRules, type WatchOptions } from '../watch/open.js'
 import type { Watch, WatchStatus } from '../watch/types.js'
 
-export interface WaitOptions<T extends KubeObject = AnyObject> extends Omit<WatchOptions<T>, 'resumeFrom'> {
+export interface WaitOptions<T extends KubeObject = AnyObject> extends Omit<
+  WatchOptions<T>,
+  'resumeFrom' | 'ack' | 'ackWindow'
+> {
   timeoutMs?: number
 }
 
@@ -18,7 +21,7 @@ export async function waitFor(
   condition: Condition,
   closing: AbortSignal,
 ): Promise<Delivered<AnyObject> | undefined> {
-  const { resumeFrom, ...rules } = watchRules
+  const { resumeFrom, ack, ackWindow, ...rules } = watchRules
   checkOptions('waitFor()', options, { ...rules, timeoutMs: aDuration })
   if (condition !== 'deleted' && typeof condition !== 'function') {
     throw invalidOption('The last argument of waitFor() must be a function or "deleted".')

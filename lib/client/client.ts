@@ -4,13 +4,22 @@ import type { ClientTransport, TransportStatus } from '../api/transport.js'
 import { SharedInformer } from '../cache/informer.js'
 import type { Informer, InformerOptions } from '../cache/types.js'
 import { type Condition, waitFor, type WaitOptions } from '../cache/wait-for.js'
+import { ListAdmission } from './admission.js'
 import { listObjects } from './list.js'
 import { openWatch, type WatchOptions } from '../watch/open.js'
 import { resolveResource } from '../resource/resolve.js'
 import type { ResolvedResource, Resource } from '../resource/reference.js'
 import { resourceClient } from '../resource/writes.js'
 import type { ResourceClient } from '../resource/writes-types.js'
-import type { ListOptions, Watch } from '../watch/types.js'
+import type { ListOptions, Owner, Watch } from '../watch/types.js'
+
+/** What `createClient` takes whatever the transport. */
+export interface CommonClientOptions {
+  /** Overrides `client.namespace`. */
+  namespace?: string
+  /** Lists under way at once, over all of the client's watches. Defaults to 8. */
+  maxConcurrentLists?: number
+}
 
 export interface Client {
   /** The namespace of the context or of the pod. Watches do not default to it. */
@@ -44,16 +53,18 @@ export interface Client {
 }
 
 /** Types are the caller's claim about the objects, so the one cast is here. */
-export function clientOver(transport: ClientTransport, namespace: string): Client {
-  return new ClusterClient(transport, namespace) as Client
+export function clientOver(transport: ClientTransport, namespace: string, maxConcurrentLists?: number): Client {
+  return new ClusterClient(transport, namespace, new ListAdmission(maxConcurrentLists)) as Client
 }
 
 class ClusterClient {
   readonly namespace: string
   readonly transport: ClientTransport
   readonly #closing = new AbortController()
+  readonly #admission: ListAdmission
 
-  constructor(transport: ClientTransport, namespace: string) {
+  constructor(transport: ClientTransport, namespace: string, admission: ListAdmission) {
+    this.#admission = admission
     this.transport = transport
     this.namespace = namespace
   }
@@ -63,15 +74,15 @@ class ClusterClient {
   }
 
   watch(resource: Resource, options: WatchOptions = {}): Watch {
-    return openWatch(this.transport, resource, options, this.#open())
+    return openWatch(this.transport, resource, options, this.#owner())
   }
 
   informer(resource: Resource, options: InformerOptions<AnyObject, unknown> = {}): Informer<unknown> {
-    return new SharedInformer(this.transport, resource, options, this.#open())
+    return new SharedInformer(this.transport, resource, options, this.#owner())
   }
 
   list(resource: Resource, options: ListOptions = {}): AsyncIterable<unknown> {
-    return listObjects(this.transport, resource, options, this.#open())
+    return listObjects(this.transport, resource, options, this.#owner())
   }
 
   waitFor(resource: Resource, options: WaitOptions, condition: Condition): Promise<unknown> {
@@ -93,6 +104,10 @@ class ClusterClient {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close()
+  }
+
+  #owner(): Owner {
+    return { closing: this.#open(), admission: this.#admission }
   }
 
   /** The signal that ends everything started through this client. */

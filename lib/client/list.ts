@@ -1,20 +1,19 @@
-import { asNetworkError, abortedError, amend, closedError } from '../api/errors.js'
+import { abortedError, amend, asNetworkError, closedError } from '../api/errors.js'
+import { alreadyConsumed, iteratorOver } from '../api/iteration.js'
+import { defaultLimits } from '../api/limits.js'
 import type { AnyObject, Delivered } from '../api/objects.js'
 import { checkOptions } from '../api/options.js'
+import { isWorthRetrying, retry } from '../api/retry.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
-import { Collection } from '../source/collection.js'
-import { alreadyConsumed, iteratorOver } from '../api/iteration.js'
-import { lookAgain } from '../watch/judge.js'
-import { listTooSlow } from '../watch/lister.js'
-import { named } from '../source/named.js'
-import { checkScope, namespacesRule, oneOfSeveral, selectRules } from '../watch/options.js'
-import { PagedList } from '../source/paged-list.js'
 import { parseResource, type Resource, type ResourceRef } from '../resource/reference.js'
-import { sleep } from '../api/clock.js'
-import { delayAfter, isWorthRetrying, maxAttempts } from '../api/retry.js'
+import { Collection } from '../source/collection.js'
+import { ListBudget } from '../source/list-budget.js'
+import { named } from '../source/named.js'
+import { listTooSlow, PagedList } from '../source/paged-list.js'
 import { shardFilter } from '../source/shard.js'
-import type { ListOptions } from '../watch/types.js'
+import { checkScope, namespacesRule, selectRules } from '../watch/options.js'
+import type { ListOptions, Owner } from '../watch/types.js'
 
 type Item = Delivered<AnyObject>
 
@@ -23,7 +22,7 @@ export function listObjects(
   transport: Transport,
   resource: Resource,
   options: ListOptions,
-  clientClosing: AbortSignal,
+  owner: Owner,
 ): AsyncIterable<Item> {
   checkOptions('a list', options, { namespace: namespacesRule, ...selectRules })
   const ref = parseResource(resource)
@@ -34,7 +33,7 @@ export function listObjects(
       if (iterated) throw alreadyConsumed('list')
       iterated = true
       const controller = new AbortController()
-      const objects = generate(transport, ref, { ...options }, clientClosing, controller)
+      const objects = generate(transport, ref, { ...options }, owner, controller)
       return iteratorOver(
         () => objects.next(),
         () => {
@@ -50,19 +49,21 @@ async function* generate(
   transport: Transport,
   ref: ResourceRef,
   options: ListOptions,
-  clientClosing: AbortSignal,
+  { closing, admission }: Owner,
   controller: AbortController,
 ): AsyncGenerator<Item, undefined> {
   const { signal, namespace } = options
   const subscriptions = [
     onAbort(signal, () => controller.abort(abortedError(signal!))),
-    onAbort(clientClosing, () => controller.abort(closedError())),
+    onAbort(closing, () => controller.abort(closedError())),
   ]
   const names = typeof namespace === 'object' ? [...new Set(namespace)] : [namespace]
   try {
     for (const name of names) {
-      const scope = { ...options, namespace: name, ...(names.length > 1 && { [oneOfSeveral]: true }) }
-      yield* readScope(new Collection(transport, ref, scope), controller.signal)
+      const budget =
+        names.length > 1 ? new ListBudget((transport.limits ?? defaultLimits).maxListBufferBytes) : undefined
+      const collection = new Collection(transport, ref, { ...options, namespace: name }, { admission, budget })
+      yield* readScope(collection, controller.signal)
     }
   } finally {
     for (const unsubscribe of subscriptions) unsubscribe()
@@ -70,41 +71,46 @@ async function* generate(
 }
 
 async function* readScope(collection: Collection, signal: AbortSignal): AsyncGenerator<Item, void> {
+  let objects: AsyncGenerator<Item, void> | undefined
+  try {
+    // Once an object has been given out, the list cannot start again.
+    const first = await retry(
+      () => (objects = readOnce(collection, signal)).next(),
+      collection,
+      signal,
+      async (error, attempt, hasBudget) => {
+        // Discovery is cached, so without a second look every later list would ask for a version that has gone.
+        const hasMoved = error.code === 'VIGIL_NOT_FOUND' && (await collection.lookAgain(signal)) === 'elsewhere'
+        return hasMoved ? hasBudget : isWorthRetrying(error, attempt, hasBudget)
+      },
+    )
+    if (first.done) return
+    yield first.value
+    yield* objects!
+  } catch (thrown) {
+    signal.throwIfAborted()
+    const failure = asNetworkError(thrown)
+    const error = failure.code === 'VIGIL_EXPIRED' ? listTooSlow(failure) : failure
+    const message = `Cannot list ${collection.description}. ${error.message}`
+    throw amend(error, { phase: 'listing', fatal: true, message })
+  } finally {
+    await objects?.return()
+  }
+}
+
+async function* readOnce(collection: Collection, signal: AbortSignal): AsyncGenerator<Item, void> {
   const inShard = shardFilter(collection.options.shard)
-  let yielded = false
-  for (let attempt = 1; ; attempt++) {
-    let list: PagedList | undefined
-    try {
-      await collection.locate('list', signal)
-      list = new PagedList(collection, signal)
-      for (let items; (items = await list.read());) {
-        for (const item of items) {
-          signal.throwIfAborted()
-          const object = named(item.parse(), list.type)
-          if (!inShard(object.metadata.uid ?? '')) continue
-          yielded = true
-          yield object
-        }
+  await collection.locate('list', signal)
+  const list = new PagedList(collection, signal)
+  try {
+    for (let items; (items = await list.read());) {
+      for (const item of items) {
+        signal.throwIfAborted()
+        const object = named(item.parse(), collection.type)
+        if (inShard(object.metadata.uid ?? '')) yield object
       }
-      return
-    } catch (thrown) {
-      signal.throwIfAborted()
-      const error = asNetworkError(thrown)
-      // Discovery is cached, so without a second look every later list would ask for a version that has gone.
-      const isMissing = error.code === 'VIGIL_NOT_FOUND' && collection.location !== undefined
-      const hasMoved = isMissing && (await lookAgain(collection, signal)) === 'elsewhere'
-      signal.throwIfAborted()
-      if (yielded || attempt === maxAttempts || !(hasMoved || isWorthRetrying(error, attempt))) {
-        const final = error.code === 'VIGIL_EXPIRED' ? listTooSlow(error) : error
-        throw amend(final, {
-          phase: 'listing',
-          fatal: true,
-          message: `Cannot list ${collection.description}. ${final.message}`,
-        })
-      }
-      await sleep(collection.clock, delayAfter(error, attempt, collection), signal)
-    } finally {
-      list?.close()
     }
+  } finally {
+    list.close()
   }
 }

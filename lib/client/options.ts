@@ -1,10 +1,11 @@
 import { invalidOption } from '../api/errors.js'
 import { isRecord } from '../api/objects.js'
-import { aText, checkOptions, type Rule } from '../api/options.js'
+import { aCount, aText, checkOptions, type Rule } from '../api/options.js'
 
 const clientRules: Record<string, Rule> = {
   transport: ['an object with a request() method', value => isRecord(value) && typeof value.request === 'function'],
   namespace: aText,
+  maxConcurrentLists: aCount,
 }
 
 /** Connection options beside a supplied transport would be silently ignored, so they are refused. */

@@ -17,7 +17,7 @@ export type {
 } from '../api/transport.js'
 export type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery, Written } from '../cache/types.js'
 export type { WaitOptions } from '../cache/wait-for.js'
-export type { Checkpoint } from '../watch/events/checkpoint.js'
+export type { ListBatch, Source, SourceListRequest, SourceProbeRequest, SourceWatchRequest } from '../source/types.js'
 export type { RequestDraft, RequestPurpose } from '../source/collection.js'
 export { WatchMachine } from '../watch/machine.js'
 export type { MachineClass, MachineFactory, WatchOptions } from '../watch/open.js'
@@ -38,6 +38,7 @@ export type {
 } from '../resource/writes-types.js'
 export type { Shard } from '../source/shard.js'
 export type {
+  Checkpoint,
   ListOptions,
   MachineOptions,
   ReconnectCause,

@@ -1,17 +1,16 @@
 import { type Clock, sleep, systemClock } from '../api/clock.js'
 import { invalidOption, type VigilError } from '../api/errors.js'
 import { defaultLimits } from '../api/limits.js'
-import type { AnyObject, KubeObject } from '../api/objects.js'
+import type { KubeObject } from '../api/objects.js'
 import { requestTarget } from '../api/paths.js'
 import { delayAfter } from '../api/retry.js'
 import { Store } from '../cache/store.js'
-import type { Checkpoint } from '../watch/events/checkpoint.js'
-import { WatchMachine } from '../watch/machine.js'
-import type { DelayContext } from '../watch/policy.js'
-import type { MachineOptions, Transition, WatchEvent } from '../watch/types.js'
+import type { WatchMachine } from '../watch/machine.js'
+import type { Checkpoint, MachineOptions, Transition, WatchEvent } from '../watch/types.js'
 import { transportOf } from './config-transport.js'
 import { Handlers } from './handlers.js'
-import { Source } from './source.js'
+import { CompatMachine } from './machine.js'
+import { CallerSource } from './source.js'
 import { targetOf } from './target.js'
 import {
   ADD,
@@ -47,7 +46,6 @@ interface Run {
 export class ListWatch<T extends KubeObject = KubernetesObject> implements Informer<T>, ObjectCache<T> {
   readonly #store = new Store<T>([])
   readonly #handlers: Handlers
-  readonly #source: Source<T>
   readonly #clock: Clock
   readonly #createMachine: (options: MachineOptions) => WatchMachine
   #run: Run | undefined
@@ -68,16 +66,18 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
     if (typeof watch?.watch !== 'function' || typeof listFn !== 'function') {
       throw invalidOption('An informer needs a path, a Watch or KubeConfig, and a function that lists the objects.')
     }
-    const collectionPath = requestTarget(targetOf(path).path)
+    // Refuses a wrong path now, and not at the first request.
+    requestTarget(targetOf(path).path)
     const clock = (this.#clock = options?.clock ?? systemClock)
-    const source = (this.#source = new Source(path, watch, listFn, clock))
     this.#handlers = new Handlers(clock)
-    const Machine = options?.delayFn ? machineWaitingWith(options.delayFn, source) : WatchMachine
-    // The source sends every request to the caller's path, so this only names the resource in messages.
-    const resource = { version: 'v1', resource: /\/([a-z\d]+)\/?$/.exec(collectionPath)?.[1] ?? 'objects' }
-    const selectors = { labelSelector: labelSelector ?? undefined, fieldSelector: fieldSelector ?? undefined }
-    const fixed = { ...selectors, clock, startAttempts: Infinity, streamingList: false }
-    this.#createMachine = own => new Machine(source, resource, { ...own, ...fixed })
+    const selectors = { labelSelector: labelSelector || undefined, fieldSelector: fieldSelector || undefined }
+    const given = {
+      path,
+      watch,
+      delayFn: options?.delayFn,
+      source: new CallerSource(path, selectors, watch, listFn, clock),
+    }
+    this.#createMachine = own => new CompatMachine(given, { ...own, ...selectors, clock, startAttempts: Infinity })
     if (autoStart) void this.#begin()
   }
 
@@ -132,7 +132,11 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
     const started = new Promise<void>(resolve => (settleStart = resolve))
     const watching = machine.status.phase === 'watching'
     const run: Run = (this.#run = { machine, stopping: new AbortController(), started, settleStart, watching })
-    this.#checkpoint = this.#source.pause = undefined
+    this.#checkpoint = undefined
+    // A bookmark moves the version with no event.
+    machine.onProgress(() => {
+      if (this.#run === run && run.watching) this.#resourceVersion = machine.versionIn() ?? this.#resourceVersion
+    })
     machine.onStatus(({ staleSince }) => {
       if (staleSince !== null) return
       this.#failuresInARow = 0
@@ -161,7 +165,7 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
     if (event.type === 'SYNCED') return run.settleStart()
     const { name, namespace, resourceVersion } = event.object.metadata
     const inferred = event.type === 'DELETED' && event.inferred
-    const object = inferred ? this.#store.get(name, namespace)! : this.#source.standIns.redeem(event.object)
+    const object = inferred ? this.#store.get(name, namespace)! : (event.object as KubeObject as T)
     if (run.watching && !inferred) this.#resourceVersion = resourceVersion
     if (event.type === 'DELETED') this.#store.delete(name, namespace)
     else this.#store.set(name, namespace, object)
@@ -190,18 +194,6 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
 }
 
 const verbOf = { ADDED: ADD, MODIFIED: UPDATE, DELETED: DELETE } as const
-
-function machineWaitingWith(
-  delayFn: (ms: number) => Promise<void>,
-  source: Pick<Source<never>, 'pause'>,
-): typeof WatchMachine<AnyObject> {
-  return class extends WatchMachine {
-    protected override chooseDelayMs({ suggestedMs }: DelayContext): number {
-      source.pause = Promise.resolve(delayFn(suggestedMs)).catch(() => {})
-      return 0
-    }
-  }
-}
 
 /** An informer that has not started. The selectors apply to the watch: `listFn` must select the same objects. */
 export function makeInformer<T extends KubeObject = KubernetesObject>(

@@ -1,91 +1,76 @@
 import type { Clock } from '../api/clock.js'
-import { abortedError, VigilError } from '../api/errors.js'
-import { isRecord, type KubeObject } from '../api/objects.js'
+import { VigilError } from '../api/errors.js'
+import { done, iteratorOver, Takers } from '../api/iteration.js'
+import { type AnyObject, isRecord, type KubeObject, type WatchFrame } from '../api/objects.js'
 import { onAbort } from '../api/signals.js'
 import { httpError } from '../api/status.js'
-import type { RawResponse, Transport, TransportRequest } from '../api/transport.js'
-import { BodyQueue } from '../transport/portable/body-queue.js'
-import { nodeHost } from '../transport/diagnostics.js'
-import { transportOf } from './config-transport.js'
+import type { ListBatch, Source, SourceWatchRequest } from '../source/types.js'
 import { carry, isNetworkFailure } from './errors.js'
-import { StandIns } from './stand-ins.js'
-import { targetOf } from './target.js'
 import type { ListPromise, WatchLike, WatchQuery } from './types.js'
-import { Watch } from './watch.js'
 
 // The server gives one request a minute. A `listFn` that pages may need more, so each miss doubles its time.
 const firstDeadlineMs = 60_000
 const longestDeadlineMs = 16 * firstDeadlineMs
-const keepAliveMs = 30_000
 
-const bytesOf = (value: unknown): Uint8Array => Buffer.from(`${JSON.stringify(value)}\n`)
-const emptyBody = (signal?: AbortSignal): BodyQueue => new BodyQueue({ resume() {}, cancel() {} }, signal)
-
-/** A transport made of what a `ListWatch` is given, so that the one state machine can run over it. */
-export class Source<T extends KubeObject> implements Transport {
-  readonly host = nodeHost
-  readonly standIns = new StandIns<T>()
-  /** What the next request waits for first. */
-  pause: Promise<unknown> | undefined
-
+/** Objects from what a `ListWatch` is given: the caller's `listFn`, and a `Watch` that is not ours. */
+export class CallerSource<T extends KubeObject> implements Source {
   readonly #path: string
+  readonly #selectors: WatchQuery
   readonly #watch: WatchLike
   readonly #listFn: ListPromise<T>
   readonly #clock: Clock
   #deadlineMs = firstDeadlineMs
 
-  constructor(path: string, watch: WatchLike, listFn: ListPromise<T>, clock: Clock) {
+  constructor(path: string, selectors: WatchQuery, watch: WatchLike, listFn: ListPromise<T>, clock: Clock) {
     this.#path = path
+    this.#selectors = selectors
     this.#watch = watch
     this.#listFn = listFn
     this.#clock = clock
   }
 
-  async request(request: TransportRequest): Promise<RawResponse> {
-    const { query = {}, signal } = request
-    await this.pause
-    if (signal?.aborted) throw abortedError(signal)
-    const isProbe = query.resourceVersionMatch !== undefined
-    // The machine asks for more only when every event has been taken.
-    if (!isProbe) this.standIns.clear()
-    if (!isProbe && !query.watch) return this.#list(signal)
-
-    const watch = this.#watch
-    if (watch instanceof Watch && watch.watch === Watch.prototype.watch) {
-      return transportOf(watch.config).request({ ...request, ...targetOf(this.#path, query) })
-    }
-    // Another's `Watch` cannot send the probe, so the version is taken on trust.
-    if (isProbe) return { status: 200, headers: {}, body: emptyBody(signal) }
-    return this.#watchThroughCaller(query as WatchQuery, signal)
+  async *list({ signal }: { signal: AbortSignal }): AsyncGenerator<ListBatch> {
+    yield await new Promise<ListBatch>((resolve, reject) => {
+      const cancel = this.#clock.setTimer(() => reject(this.#missDeadline()), this.#deadlineMs)
+      const unsubscribe = onAbort(signal, cancel)
+      void this.#callListFn().then(resolve, reject).then(cancel).then(unsubscribe)
+    })
   }
 
-  #list(signal: AbortSignal | undefined): RawResponse {
-    const body = emptyBody(signal)
-    const clock = this.#clock
-    const giveUpAt = clock.now() + this.#deadlineMs
-    let over = false
-    const end = (failure?: VigilError): void => {
-      over = true
-      cancelTimer()
-      body.finish(failure)
+  /** For a subclass, client-node's own `Watch` or a test's stand-in: its callbacks become a stream again. */
+  async watch({ resourceVersion, timeoutSeconds, signal }: SourceWatchRequest): Promise<AsyncIterable<WatchFrame[]>> {
+    const frames: WatchFrame[] = []
+    let end: { failure?: VigilError } | undefined
+    const takers = new Takers<WatchFrame[]>(() => {
+      if (frames.length > 0) return { done: false, value: frames.splice(0) }
+      return end?.failure ? Promise.reject(end.failure) : end && done
+    })
+    const forward = (type: string, object: AnyObject): void => {
+      if (end || signal.aborted) return
+      if (!frameTypes.includes(type) || !isRecord(object)) return finish(badFrame())
+      frames.push({ type, object } as WatchFrame)
+      takers.serve()
     }
-    const tick = (): void => {
-      if (clock.now() >= giveUpAt) return end(this.#missDeadline())
-      // White space holds off the machine's idle timer, which is shorter than a doubled deadline.
-      body.push(Buffer.from(' '))
-      cancelTimer = clock.setTimer(tick, Math.min(keepAliveMs, giveUpAt - clock.now()))
+    const finish = (failure?: VigilError): void => {
+      end ??= { failure }
+      takers.serve()
     }
-    let cancelTimer = clock.setTimer(tick, keepAliveMs)
-    this.#callListFn().then(list => {
-      if (over) return
-      body.push(bytesOf({ kind: 'ObjectList', metadata: list.metadata, items: list.items.map(this.standIns.issue) }))
-      end()
-    }, end)
-    onAbort(signal, end)
-    return { status: 200, headers: {}, body }
+    const onDone = (error: unknown): void => finish(error ? watchFailure(error) : undefined)
+    const query = { ...this.#selectors, allowWatchBookmarks: true, timeoutSeconds, resourceVersion }
+    try {
+      const handle = await this.#watch.watch(this.#path, query, forward, onDone)
+      onAbort(signal, () => handle?.abort?.())
+    } catch (thrown) {
+      onDone(thrown)
+    }
+    if (end?.failure) throw end.failure
+    return iteratorOver(
+      () => takers.next(),
+      () => finish(),
+    )
   }
 
-  async #callListFn(): Promise<{ metadata: { resourceVersion: string }; items: T[] }> {
+  async #callListFn(): Promise<ListBatch> {
     let list: Awaited<ReturnType<ListPromise<T>>> | undefined
     try {
       list = await this.#listFn()
@@ -99,7 +84,7 @@ export class Source<T extends KubeObject> implements Transport {
     }
     const rest = list!.metadata as Record<string, unknown>
     if (rest._continue || rest.continue) throw badList('resolved to one page of a longer list. Leave out its limit.')
-    return { metadata: { resourceVersion }, items }
+    return { items: items as KubeObject[] as AnyObject[], resourceVersion }
   }
 
   #missDeadline(): VigilError {
@@ -107,31 +92,12 @@ export class Source<T extends KubeObject> implements Transport {
     this.#deadlineMs = Math.min(this.#deadlineMs * 2, longestDeadlineMs)
     return new VigilError('VIGIL_TIMEOUT', message)
   }
+}
 
-  /** For a subclass, client-node's own `Watch` or a test's stand-in: its callbacks become a stream again. */
-  async #watchThroughCaller(query: WatchQuery, signal: AbortSignal | undefined): Promise<RawResponse> {
-    const body = emptyBody(signal)
-    let failure: VigilError | undefined
-    let over = false
-    const forward = (type: string, object: T): void => {
-      if (over || signal?.aborted) return
-      const isChange = type !== 'ERROR' && type !== 'BOOKMARK'
-      body.push(bytesOf({ type, object: isChange ? this.standIns.issue(object) : object }))
-    }
-    const done = (error: unknown): void => {
-      over = true
-      body.finish((failure ??= error ? watchFailure(error) : undefined))
-    }
-    const { watch, ...parameters } = query
-    try {
-      const handle = await this.#watch.watch(this.#path, parameters, forward, done)
-      onAbort(signal, () => handle?.abort?.())
-    } catch (thrown) {
-      done(thrown)
-    }
-    if (failure) throw failure
-    return { status: 200, headers: {}, body }
-  }
+const frameTypes = ['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK', 'ERROR']
+
+function badFrame(): VigilError {
+  return new VigilError('VIGIL_BAD_RESPONSE', 'Your watch gave an event with an unknown type, or with no object.')
 }
 
 function badList(problem: string): VigilError {

@@ -54,7 +54,9 @@ class Attempt {
     let onOpen: () => void
     this.opened = new Promise(resolve => (onOpen = resolve))
     const request: Transport['request'] = async outgoing => {
-      const response = await transport.request(outgoing)
+      // The transport ends this watch with an error once it has found a better connection than one that is stale.
+      const nameSelector = /(?:^|,)(metadata\.name==?(?:\\.|[^,])*)/.exec(String(query.fieldSelector))?.[1]
+      const response = await transport.request({ ...outgoing, observer: { target: { path, nameSelector } } })
       if (!succeeded(response)) return response
       this.isOpen = true
       this.#leaveWhenDraining(response.link)
@@ -97,7 +99,7 @@ class Attempt {
     }
   }
 
-  /** PING no longer guards a connection after GOAWAY, so the watch ends cleanly and the caller's next one is guarded. */
+  /** A connection cannot be checked after GOAWAY, so the watch ends cleanly and the caller's next one can be. */
   #leaveWhenDraining(link: Link | undefined): void {
     const { signal } = this.controller
     const openedAt = systemClock.now()

@@ -1,14 +1,22 @@
 import { type Clock, systemClock } from '../api/clock.js'
+import { acceptMetadata } from '../api/consistent-read.js'
 import { amend, invalidOption, VigilError } from '../api/errors.js'
 import { Guard, requestThrough } from '../api/guard.js'
 import { defaultLimits, type Limits } from '../api/limits.js'
 import type { Query } from '../api/paths.js'
-import { defaultIdleTimeoutMs, type Link, type RawResponse, type Transport } from '../api/transport.js'
+import {
+  type ConnectionObserver,
+  defaultIdleTimeoutMs,
+  type Link,
+  type ReadTarget,
+  type Transport,
+} from '../api/transport.js'
 import { discover } from '../resource/discovery.js'
-import { needsNamespace, oneOfSeveral } from '../watch/options.js'
-import { type Location, pathOf, type ResourceRef } from '../resource/reference.js'
+import { apiVersionOf, type Location, pathOf, type ResourceRef } from '../resource/reference.js'
+import type { ListBudget } from './list-budget.js'
+import type { ObjectType } from './named.js'
 import { shardSelector } from './shard.js'
-import type { MachineOptions } from '../watch/types.js'
+import type { Admission, SelectOptions } from './types.js'
 
 export interface RequestDraft {
   path: string
@@ -18,153 +26,172 @@ export interface RequestDraft {
 
 export type RequestPurpose = 'list' | 'watch' | 'probe'
 
-export interface OpenStream {
-  readonly response: RawResponse
-  readonly body: Guard<Uint8Array>
+/** @internal What a collection shares with the others of its client, or of its watch. */
+export interface Sharing {
+  readonly admission?: Admission
+  /** Present for one namespace among several. */
+  readonly budget?: ListBudget
 }
 
-/** Who listens in on a collection's traffic. */
-export interface Observer {
+/** @internal Who listens in on a collection's traffic. */
+export interface Listener {
   shape(draft: RequestDraft, purpose: RequestPurpose): RequestDraft
-  answered(link: Link | undefined): void
+  /** A request is about to go. */
+  asking(isWatch: boolean): ConnectionObserver
+  answered(link: Link | undefined, isWatch: boolean): void
   heard(byteCount: number): void
 }
 
+type Options = SelectOptions & { namespace?: string; clock?: Clock }
+
 const defaultPageSize = 500
-const shortestWatchSeconds = 300
 
-const acceptMetadata = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`
-
-/** The objects of one resource in one scope, and the requests that read them. */
+/** @internal The objects of one resource in one scope, and the requests that read them. */
 export class Collection {
   readonly transport: Transport
   readonly ref: ResourceRef
-  readonly options: MachineOptions
+  readonly options: Options
+  readonly sharing: Sharing
   readonly namespace: string | undefined
   readonly clock: Clock
   readonly limits: Readonly<Limits>
   readonly idleTimeoutMs: number
-  readonly observer: Observer
-  #location: Location | undefined
+  readonly listener: Listener | undefined
+  /** Undefined until discovery has answered, unless the resource needs none. */
+  location: Location | undefined
+  /** The type that built-in list items leave out. */
+  type: ObjectType | undefined
+  /** Where the latest watch went, as the hooks left it. */
+  watchTarget: ReadTarget | undefined
 
-  constructor(transport: Transport, ref: ResourceRef, options: MachineOptions, observer?: Observer) {
+  constructor(transport: Transport, ref: ResourceRef, options: Options, sharing: Sharing, listener?: Listener) {
     this.transport = transport
     this.ref = ref
     this.options = options
+    this.sharing = sharing
     this.namespace = options.namespace ?? ref.namespace
     this.clock = options.clock ?? systemClock
     this.limits = transport.limits ?? defaultLimits
     this.idleTimeoutMs = options.idleTimeoutMs ?? defaultIdleTimeoutMs
-    this.observer = observer ?? { shape: draft => draft, answered() {}, heard() {} }
-  }
-
-  /** Undefined until `locate()` has succeeded. */
-  get location(): Location | undefined {
-    return this.#location
+    this.listener = listener
+    if (ref.by === 'location') this.location = ref
   }
 
   /** For messages: `pods in namespace "web"`. */
   get description(): string {
-    const scoped = this.options.namespace !== undefined && this.#location?.namespaced !== false
+    const scoped = this.options.namespace !== undefined && this.location?.namespaced !== false
     return scoped ? `${this.ref.label} in namespace ${JSON.stringify(this.namespace)}` : this.ref.label
+  }
+
+  get nameSelector(): string | undefined {
+    const { name } = this.options
+    return name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`
   }
 
   async locate(verb: 'list' | 'watch', signal: AbortSignal): Promise<Location> {
     const { ref, clock, idleTimeoutMs, options } = this
-    const location = ref.by === 'location' ? ref : await discover(this.transport, ref, { clock, signal, idleTimeoutMs })
+    const location: Location =
+      ref.by === 'location' ? ref : await discover(this.transport, ref, { clock, signal, idleTimeoutMs })
     if (location.verbs?.includes('list') === false) {
       throw new VigilError('VIGIL_NOT_WATCHABLE', 'The server offers no "list" for it. Use client.transport instead.')
     }
     if (location.verbs?.includes(verb) === false) throw notWatchable(`The server offers no "${verb}" for it`)
-    if (location.namespaced && options.name !== undefined && this.namespace === undefined)
+    if (location.namespaced && options.name !== undefined && this.namespace === undefined) {
       throw needsNamespace(ref.label)
-    if (location.namespaced === false && oneOfSeveral in options) {
+    }
+    if (location.namespaced === false && this.sharing.budget) {
       throw invalidOption(`Option "namespace" cannot be a list, since ${ref.label} do not live in namespaces.`)
     }
-    return (this.#location = location)
+    if (location.kind) this.type = { apiVersion: apiVersionOf(location), kind: location.kind }
+    return (this.location = location)
   }
 
-  /** Asks discovery again. A bare name stays with the group that it first meant, and a pinned version stays pinned. */
-  async relocate(signal: AbortSignal): Promise<Location> {
-    const { ref, clock, idleTimeoutMs } = this
-    const before = this.#location!
-    if (ref.by === 'location') return before
+  /**
+   * After a 404: asks discovery whether the resource has gone, or is now served at another version.
+   * A bare name stays with the group that it first meant, and a pinned version stays pinned.
+   */
+  async lookAgain(signal: AbortSignal): Promise<'same' | 'gone' | 'elsewhere'> {
+    const { ref, clock, idleTimeoutMs, location: before } = this
+    if (!before || ref.by === 'location') return 'same'
     const pinned = ref.by === 'kind' || ref.name.endsWith(`.${before.version}.${before.group}`)
     const same = pinned ? ref : { ...ref, name: `${before.plural}.${before.group}` }
-    return (this.#location = await discover(this.transport, same, {
-      clock,
-      signal,
-      idleTimeoutMs,
-      fresh: true,
-      exact: true,
-    }))
-  }
-
-  openPage(continueToken: string | undefined, signal: AbortSignal): Promise<OpenStream> {
-    const query = { ...this.#selectors(), limit: this.options.pageSize ?? defaultPageSize, continue: continueToken }
-    return this.#open('list', query, this.#accept('PartialObjectMetadataList'), signal)
-  }
-
-  openWatch(resourceVersion: string, signal: AbortSignal): Promise<OpenStream> {
-    return this.#open(
-      'watch',
-      { ...this.#watchQuery(), resourceVersion },
-      this.#accept('PartialObjectMetadata'),
-      signal,
-    )
-  }
-
-  openStreamingList(signal: AbortSignal, idleTimeoutMs: number): Promise<OpenStream> {
-    const query = { ...this.#watchQuery(), sendInitialEvents: true, resourceVersionMatch: 'NotOlderThan' }
-    return this.#open('list', query, this.#accept('PartialObjectMetadata'), signal, idleTimeoutMs)
-  }
-
-  /** With no selector, `limit=1` costs the server one object. */
-  openProbe(resourceVersion: string, match: string, signal: AbortSignal, idleTimeoutMs: number): Promise<OpenStream> {
-    const query = { limit: 1, resourceVersion, resourceVersionMatch: match }
-    return this.#open('probe', query, acceptMetadata('PartialObjectMetadataList'), signal, idleTimeoutMs)
-  }
-
-  #accept(metadataKind: string): string {
-    return this.options.metadataOnly ? acceptMetadata(metadataKind) : 'application/json'
-  }
-
-  #selectors(): Query {
-    const { name, labelSelector, fieldSelector, shard } = this.options
-    const byName = name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`
-    return {
-      labelSelector: labelSelector || undefined,
-      fieldSelector: [byName, fieldSelector].filter(Boolean).join(',') || undefined,
-      shardSelector: shard && shardSelector(shard),
+    try {
+      this.location = await discover(this.transport, same, { clock, signal, idleTimeoutMs, fresh: true, exact: true })
+      return this.location.version === before.version ? 'same' : 'elsewhere'
+    } catch (error) {
+      return (error as VigilError).code === 'VIGIL_UNKNOWN_RESOURCE' ? 'gone' : 'same'
     }
   }
 
-  #watchQuery(): Query {
-    const timeoutSeconds = Math.floor(shortestWatchSeconds * (1 + this.clock.random()))
+  openPage(continueToken: string | undefined, signal: AbortSignal): Promise<Guard<Uint8Array>> {
+    const query = { ...this.#selectors(), limit: this.options.pageSize ?? defaultPageSize, continue: continueToken }
+    return this.open('list', query, signal, this.idleTimeoutMs)
+  }
+
+  watchQuery(timeoutSeconds: number): Query {
     return { ...this.#selectors(), watch: true, allowWatchBookmarks: true, timeoutSeconds }
   }
 
-  /** Resolves only for a success; any other answer is thrown as its error. */
-  async #open(
+  /** Resolves to the body of a success; any other answer is thrown as its error. */
+  async open(
     purpose: RequestPurpose,
     query: Query,
-    accept: string,
     signal: AbortSignal,
-    idleTimeoutMs = this.idleTimeoutMs,
-  ): Promise<OpenStream> {
-    const path = pathOf(this.#location!, { namespace: this.namespace })
-    const draft = this.observer.shape({ path, query, headers: { accept } }, purpose)
-    const body = new Guard<Uint8Array>(idleTimeoutMs, this.clock, signal)
-    const response = await requestThrough(body, this.transport, draft, ({ link }) => {
-      if (purpose !== 'probe') this.observer.answered(link)
-    }).catch((error: VigilError) => {
-      if (error.status?.code !== 405) throw error
-      throw amend(notWatchable('The server answered 405 Method Not Allowed'), { status: error.status })
-    })
-    return { response, body }
+    idleTimeoutMs: number,
+  ): Promise<Guard<Uint8Array>> {
+    const { listener, transport, clock, nameSelector } = this
+    const metadataOnly = purpose === 'probe' || this.options.metadataOnly
+    const accept = metadataOnly
+      ? acceptMetadata(`PartialObjectMetadata${query.watch ? '' : 'List'}`)
+      : 'application/json'
+    const standard = { path: pathOf(this.location!, { namespace: this.namespace }), query, headers: { accept } }
+    const draft = listener?.shape(standard, purpose) ?? standard
+    const isWatch = purpose === 'watch'
+    const namespaced = this.location!.namespaced ?? this.watchTarget?.namespaced
+    if (isWatch) this.watchTarget = { path: draft.path, headers: draft.headers, nameSelector, namespaced }
+    const observer = listener?.asking(isWatch)
+    const body = new Guard<Uint8Array>(idleTimeoutMs, clock, signal)
+    try {
+      await requestThrough(
+        body,
+        transport,
+        observer && transport.checkClock ? { ...draft, observer } : draft,
+        answer => {
+          if (purpose !== 'probe') listener?.answered(answer.link, isWatch)
+        },
+      )
+      return body
+    } catch (thrown) {
+      const { status, retryAfterMs = 1000 } = thrown as VigilError
+      if (status?.code === 405) throw amend(notWatchable('The server answered 405 Method Not Allowed'), { status })
+      if (status?.code === 429 && purpose === 'list') {
+        this.sharing.admission?.slowDown(Math.min(retryAfterMs, this.limits.maxRetryAfterMs), clock)
+      }
+      throw thrown
+    }
+  }
+
+  /** The next chunk of a body, which `status` counts. */
+  async read(body: Guard<Uint8Array>): Promise<Uint8Array | undefined> {
+    const chunk = await body.read()
+    if (chunk) this.listener?.heard(chunk.length)
+    return chunk
+  }
+
+  #selectors(): Query {
+    const { labelSelector, fieldSelector, shard } = this.options
+    return {
+      labelSelector: labelSelector || undefined,
+      fieldSelector: [this.nameSelector, fieldSelector].filter(Boolean).join(',') || undefined,
+      shardSelector: shard && shardSelector(shard),
+    }
   }
 }
 
 export function notWatchable(why: string): VigilError {
-  return new VigilError('VIGIL_NOT_WATCHABLE', `${why}. Poll it with client.list() or client.transport instead.`)
+  return new VigilError('VIGIL_NOT_WATCHABLE', `${why}. Follow it with option pollIntervalMs instead.`)
+}
+
+export function needsNamespace(resource: string): VigilError {
+  return invalidOption(`Option "name" needs "namespace" too, since ${resource} live in namespaces.`)
 }

@@ -15,8 +15,8 @@ export class TimeSlice {
     this.#clock = clock
   }
 
-  startWork(): void {
-    this.#workingSince = this.#clock.now()
+  startWork(at = this.#clock.now()): void {
+    this.#workingSince = at
   }
 
   stopWork(): void {

@@ -1,61 +1,73 @@
-import type { VigilError } from '../api/errors.js'
-import { type AnyObject, isRecord, keyOf, type KubeObject } from '../api/objects.js'
+import { invalidOption, type VigilError } from '../api/errors.js'
+import { alreadyConsumed, iteratorOver } from '../api/iteration.js'
+import { type AnyObject, keyOf, type KubeObject } from '../api/objects.js'
 import { checkOptions } from '../api/options.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
-import { type Checkpoint, openCheckpoint, sealCheckpoint, selectionOf } from './events/checkpoint.js'
-import { Collection, type RequestDraft, type RequestPurpose } from '../source/collection.js'
-import { Driver } from './driver.js'
-import type { Parts } from './frames.js'
-import { Health } from './status/health.js'
-import { alreadyConsumed, iteratorOver } from '../api/iteration.js'
-import { Journal } from './events/journal.js'
-import { checkListener, checkScope, machineRules, signalsOf } from './options.js'
-import { openOutbox, Outbox } from './events/outbox.js'
-import { defaultVerdict, type DelayContext, type Verdict } from './policy.js'
-import { Reporter } from './status/reporter.js'
 import { parseResource, type Resource } from '../resource/reference.js'
-import type { MachineOptions, Transition, Watch, WatchEvent, WatchStatus } from './types.js'
-
-const longestDelayMs = 3_600_000
+import { Collection, type RequestDraft, type RequestPurpose } from '../source/collection.js'
+import { standardSource } from '../source/standard.js'
+import type { Source } from '../source/types.js'
+import { Driver } from './driver.js'
+import { checkHonourable, openCheckpoint, sealCheckpoint, selectionOf } from './events/checkpoint.js'
+import { Journal } from './events/journal.js'
+import { Outbox } from './events/outbox.js'
+import { GuardedHooks, type Hooks } from './hooks.js'
+import { ackWindowOf, checkListener, checkMachineOptions, machineRules } from './options.js'
+import { OriginCheck } from './origin.js'
+import type { Parts } from './parts.js'
+import { defaultVerdict, type DelayContext, type Verdict } from './policy.js'
+import { Evidence } from './status/evidence.js'
+import { Health } from './status/health.js'
+import { Pace } from './status/pace.js'
+import { Reporter } from './status/reporter.js'
+import { initial } from './transitions.js'
+import type { Checkpoint, MachineOptions, Transition, Watch, WatchEvent, WatchStatus } from './types.js'
 
 /** One watch of one scope over any transport. Subclasses set policy through the protected hooks. */
 export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> {
   readonly #parts: Parts
-  readonly #reporter: Reporter
+  readonly #hooks: Hooks
   readonly #driver: Driver
+  readonly #origin: OriginCheck
   #started = false
   #iterated = false
 
   constructor(transport: Transport, resource: Resource, givenOptions: MachineOptions = {}) {
-    checkOptions('a watch', givenOptions, machineRules)
-    const { resumeFrom, ...options } = givenOptions
+    const { owner = {}, ...checked } = { ...givenOptions }
+    checkOptions('a watch', givenOptions?.owner ? checked : givenOptions, machineRules)
+    const { resumeFrom, ...options } = checked
     const ref = parseResource(resource)
-    checkScope(ref, options)
-    const collection = new Collection(transport, ref, options, {
-      shape: (draft, purpose) => this.#shape(draft, purpose),
-      answered: link => {
-        health.linked(link)
-        health.heard(0)
+    checkMachineOptions(ref, options)
+    const collection = new Collection(transport, ref, options, owner, {
+      shape: (draft, purpose) => this.#hooks.buildRequest(draft, purpose),
+      asking: isWatch => this.#driver.asking(isWatch),
+      answered: (link, isWatch) => this.#driver.answered(link, isWatch),
+      heard(byteCount) {
+        pace.arrived()
+        health.heard(byteCount)
       },
-      heard: byteCount => health.heard(byteCount),
     })
     const { clock } = collection
     const saved = resumeFrom && openCheckpoint(resumeFrom, options, [collection.namespace])[0]
-    const journal = new Journal(new Outbox(clock, () => queueMicrotask(() => health.announce())), options.shard, saved)
-    this.#reporter = new Reporter(options.onError, transport.host, clock, () => health.phase)
-    const health: Health = new Health('listing', journal, this.#reporter, clock, collection.idleTimeoutMs)
-    this.#parts = { collection, journal, health }
-    this.#driver = new Driver(
-      this.#parts,
-      {
-        classify: error => this.#classify(error),
-        chooseDelayMs: context => this.#chooseDelayMs(context),
-        observe: transition => this.#observe(transition),
-      },
-      this.#reporter,
-      { cluster: resumeFrom?.cluster ?? null, resource: resumeFrom?.resource ?? null },
-    )
+    const outbox = new Outbox(clock, {
+      ackWindow: ackWindowOf(options),
+      onOffer: owner.onOffer,
+      onFirstSync: () => queueMicrotask(() => health.announce()),
+    })
+    const journal = new Journal(outbox, collection, options.shard, saved)
+    const reporter = new Reporter(options.onError, transport.host, clock, () => health.phase)
+    const evidence = new Evidence(options, collection, () => journal.deliveredVersion())
+    const pace = new Pace(clock, outbox)
+    const state = initial(options, journal)
+    const observed = { options, collection, journal, evidence, pace, reporter }
+    const health: Health = new Health(observed, state)
+    this.#parts = { ...observed, owner, health }
+    // They are protected, which to the compiler is not the same as having them.
+    const hooks = (this.#hooks = new GuardedHooks(this as unknown as Hooks, reporter))
+    this.#origin = new OriginCheck(collection, options.pollIntervalMs ? 'list' : 'watch', resumeFrom)
+    this.#driver = new Driver(this.#parts, hooks, transition => this.#observe(transition), state)
+    owner.restart = () => this.#driver.relist('requested', true)
   }
 
   /** Decides what a failure leads to. It also sees each 410, for which the default is `relist`. */
@@ -76,6 +88,11 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   /** Sees each transition, reconnects included. */
   protected onTransition(_transition: Transition): void {}
 
+  /** Wraps or replaces where the objects come from. It is called once, by the first `next()`. */
+  protected createSource(standard: Required<Source<T>>): Source<T> {
+    return standard
+  }
+
   get status(): WatchStatus {
     return this.#parts.health.snapshot()
   }
@@ -91,9 +108,17 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   }
 
   checkpoint(event?: WatchEvent<T>): Checkpoint {
-    const { collection, journal } = this.#parts
+    const { options, collection, journal } = this.#parts
+    // A subclass that drops or replaces events hides which ones the consumer has had.
+    const isPlain = this.next === WatchMachine.prototype.next && !options.ack
+    if (isPlain) checkHonourable(event as WatchEvent | undefined, journal.outbox.recent)
     const scope = { namespace: collection.namespace ?? null, ...journal.snapshot(event) }
-    return sealCheckpoint({ ...this.#driver.origin, selection: selectionOf(collection.options), scopes: [scope] })
+    return sealCheckpoint({ ...this.#origin.origin, selection: selectionOf(options), scopes: [scope] })
+  }
+
+  ack(event: WatchEvent<T>): void {
+    if (!this.#parts.options.ack) throw invalidOption('ack() needs option ack: "manual".')
+    this.#parts.journal.outbox.ack(event)
   }
 
   relist(): void {
@@ -109,13 +134,11 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   }
 
   next(): Promise<IteratorResult<WatchEvent<T>, undefined>> {
-    return this[openOutbox]().next() as Promise<IteratorResult<WatchEvent<T>, undefined>>
-  }
-
-  /** @internal */
-  [openOutbox](): Outbox {
+    const { journal, owner } = this.#parts
     if (!this.#started) this.#start()
-    return this.#parts.journal.outbox
+    const result = journal.outbox.next()
+    owner.onProgress?.()
+    return result as Promise<IteratorResult<WatchEvent<T>, undefined>>
   }
 
   [Symbol.asyncIterator](): AsyncIterableIterator<WatchEvent<T>> {
@@ -127,60 +150,42 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     )
   }
 
+  /** @internal */
+  versionIn(): string | null {
+    return this.#parts.journal.deliveredVersion(true)
+  }
+
+  /** @internal */
+  onProgress(listener: () => void): () => void {
+    const { owner } = this.#parts
+    owner.onProgress = listener
+    return () => (owner.onProgress = undefined)
+  }
+
   #start(): void {
     this.#started = true
-    const signals = signalsOf(this.#parts.collection.options)
-    const subscriptions = signals.map(signal => onAbort(signal, () => this.#driver.close()))
-    void this.#driver.run().finally(() => subscriptions.forEach(unsubscribe => unsubscribe()))
-  }
-
-  /** The hook's answer, or undefined if it threw or answered nonsense. */
-  #ask<Answer>(
-    hook: string,
-    call: () => Answer,
-    expected: string,
-    accepts: (answer: Answer) => boolean,
-  ): Answer | undefined {
-    return this.#reporter.attempt(`${hook}() hook`, () => {
-      const answer = call()
-      if (accepts(answer)) return answer
-      if (answer instanceof Promise) answer.catch(() => {})
-      throw new TypeError(`it must synchronously return ${expected}.`)
-    })
-  }
-
-  #classify(error: VigilError): Verdict {
-    const isVerdict = (answer: Verdict): boolean => ['retry', 'relist', 'fail'].includes(answer)
-    return (
-      this.#ask('classify', () => this.classify(error), '"retry", "relist" or "fail"', isVerdict) ??
-      defaultVerdict(error)
+    const { options, owner, collection, journal } = this.#parts
+    const driver = this.#driver
+    const subscriptions = [options.signal, owner.closing].map(signal => onAbort(signal, () => driver.close()))
+    const prepare = (signal: AbortSignal): Promise<void> => this.#origin.pass(signal)
+    // A source that wraps the standard list must be shown every object.
+    const standard = standardSource(
+      collection,
+      prepare,
+      item => isStandard && driver.skipsKnown && journal.keepIfKnown(item),
     )
-  }
-
-  #chooseDelayMs(context: DelayContext): number {
-    const isDelay = (answer: number): boolean => Number.isFinite(answer) && answer >= 0
-    const delayMs = this.#ask(
-      'chooseDelayMs',
-      () => this.chooseDelayMs({ ...context }),
-      'a finite number from 0',
-      isDelay,
-    )
-    return Math.min(delayMs ?? context.suggestedMs, longestDelayMs)
-  }
-
-  #shape(draft: RequestDraft, purpose: RequestPurpose): RequestDraft {
-    // A copy, so that a hook that edits it and then throws leaves the default whole.
-    const copy = { path: draft.path, query: { ...draft.query }, headers: { ...draft.headers } }
-    const isDraft = (answer: RequestDraft): boolean => isRecord(answer) && typeof answer.path === 'string'
-    return (
-      this.#ask('buildRequest', () => this.buildRequest(copy, purpose), '{ path, query, headers }', isDraft) ?? draft
-    )
+    const source = this.#hooks.createSource(standard)
+    const isStandard: boolean = source.list === standard.list
+    void driver
+      .run(owner.wrap?.(source, prepare) ?? source)
+      .finally(() => subscriptions.forEach(unsubscribe => unsubscribe()))
   }
 
   #observe(transition: Transition): void {
-    const { options, transport } = this.#parts.collection
-    this.#reporter.attempt('onTransition() hook', () => this.onTransition(transition))
-    this.#reporter.attempt('onTransition', () => options.onTransition?.(transition))
-    if (transport.host?.transitions.hasSubscribers) transport.host.transitions.publish(transition)
+    const { options, collection, reporter } = this.#parts
+    const { host } = collection.transport
+    reporter.attempt('onTransition() hook', () => this.onTransition(transition))
+    reporter.attempt('onTransition', () => options.onTransition?.(transition))
+    if (host?.transitions.hasSubscribers) host.transitions.publish(transition)
   }
 }

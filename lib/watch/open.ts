@@ -1,13 +1,17 @@
 import { invalidOption } from '../api/errors.js'
 import type { AnyObject, KubeObject } from '../api/objects.js'
-import { checkOptions, type Rule } from '../api/options.js'
+import { aText, checkOptions, type Rule } from '../api/options.js'
 import type { Transport } from '../api/transport.js'
+import { defaultLimits } from '../api/limits.js'
+import { ListBudget } from '../source/list-budget.js'
 import { openCheckpoint, sealCheckpoint } from './events/checkpoint.js'
 import { WatchMachine } from './machine.js'
+import { Member } from './merged/member.js'
+import { SelectedNamespaces } from './merged/selected-namespaces.js'
 import { MergedWatch } from './merged/merged-watch.js'
-import { clientClosing, machineRules, namespacesRule, oneOfSeveral } from './options.js'
-import type { Resource } from '../resource/reference.js'
-import type { MachineOptions, Watch } from './types.js'
+import { checkMachineOptions, machineRules, namespacesRule } from './options.js'
+import { parseResource, type Resource } from '../resource/reference.js'
+import type { Checkpoint, MachineOptions, Owner, Watch } from './types.js'
 
 export type MachineClass<T extends KubeObject = AnyObject> = new (
   transport: Transport,
@@ -21,9 +25,11 @@ export type MachineFactory<T extends KubeObject = AnyObject> = (
   options: MachineOptions,
 ) => WatchMachine<T> | WatchMachine
 
-export interface WatchOptions<T extends KubeObject = AnyObject> extends Omit<MachineOptions, 'namespace'> {
+export interface WatchOptions<T extends KubeObject = AnyObject> extends Omit<MachineOptions, 'namespace' | 'owner'> {
   /** Omitted means all; a list means several as one. */
   namespace?: string | readonly string[]
+  /** Follows the namespaces that match this label selector, as they come and go. */
+  namespaceSelector?: string
   /** A subclass of `WatchMachine`, or a factory that is called once per namespace. */
   machine?: MachineClass<T> | MachineFactory<T>
 }
@@ -33,37 +39,55 @@ const aMachine: Rule = [
   value => typeof value === 'function' && (isMachine(value.prototype) || !/^class\b/.test(String(value))),
 ]
 
-export const watchRules = { ...machineRules, namespace: namespacesRule, machine: aMachine }
+export const watchRules = { ...machineRules, namespace: namespacesRule, namespaceSelector: aText, machine: aMachine }
 
 // By shape and not by `instanceof`: a subclass may come from the other module format's copy.
 const isMachine = (value: unknown): boolean => typeof (value as Watch | undefined)?.checkpoint === 'function'
 
-export function openWatch(
-  transport: Transport,
-  resource: Resource,
-  options: WatchOptions,
-  closing: AbortSignal,
-): Watch {
+/** @internal */
+export function openWatch(transport: Transport, resource: Resource, options: WatchOptions, owner: Owner): Watch {
   checkOptions('a watch', options, watchRules)
-  const { machine = WatchMachine, namespace, ...shared } = { ...options, [clientClosing]: closing }
+  const { machine = WatchMachine, namespace, namespaceSelector, ...shared } = options
   const build = (own: MachineOptions): WatchMachine => {
     const built = isMachine(machine.prototype)
-      ? new (machine as MachineClass)(transport, resource, own)
-      : (machine as MachineFactory)(transport, resource, own)
+      ? new (machine as MachineClass)(transport, resource, { ...shared, ...own })
+      : (machine as MachineFactory)(transport, resource, { ...shared, ...own })
     if (isMachine(built)) return built
     throw invalidOption(`Option "machine" must be ${aMachine[0]}.`)
   }
-  if (typeof namespace !== 'object') return build({ ...shared, namespace })
+  if (typeof namespace !== 'object' && !namespaceSelector) return build({ namespace, owner: { ...owner } })
 
-  const names = [...new Set(namespace)]
   const { resumeFrom } = shared
+  const names = namespaceSelector ? namespacesIn(resumeFrom) : [...new Set(namespace)]
   const scopes = resumeFrom && openCheckpoint(resumeFrom, shared, names)
-  const members = names.map((name, index): [string, WatchMachine] => {
-    const own = resumeFrom && sealCheckpoint({ ...resumeFrom, scopes: [scopes![index]!] })
-    return [
-      name,
-      build({ ...shared, namespace: name, resumeFrom: own, ...(names.length > 1 && { [oneOfSeveral]: true }) }),
-    ]
+  const isSeveral = names.length > 1 || namespaceSelector
+  const budget = isSeveral ? new ListBudget((transport.limits ?? defaultLimits).maxListBufferBytes) : undefined
+  const member = (name: string, isLate: boolean, saved?: Checkpoint): Member =>
+    new Member(name, isLate, { ...owner, budget }, own =>
+      // A namespace that joins often gets its rights a moment later.
+      build({ namespace: name, resumeFrom: saved, owner: own, ...(isLate && { startAttempts: Infinity }) }),
+    )
+  const members = names.map((name, index) =>
+    member(name, false, resumeFrom && sealCheckpoint({ ...resumeFrom, scopes: [scopes![index]!] })),
+  )
+  if (!namespaceSelector) return new MergedWatch(shared, members, transport.host)
+
+  const ref = parseResource(resource)
+  if ((namespace ?? ref.namespace) !== undefined) {
+    throw invalidOption('Option "namespaceSelector" chooses the namespaces. Name none beside it.')
+  }
+  checkMachineOptions(ref, { ...shared, namespace: 'each' })
+  const { clock, signal, onError, startAttempts, idleTimeoutMs, maxLagMs, pollIntervalMs } = shared
+  const namespaces = new WatchMachine(transport, '/api/v1/namespaces', {
+    ...{ clock, signal, onError, startAttempts, idleTimeoutMs, maxLagMs, pollIntervalMs },
+    labelSelector: namespaceSelector,
+    metadataOnly: true,
+    owner: { closing: owner.closing, admission: owner.admission },
   })
-  return new MergedWatch(new Map(members))
+  return new SelectedNamespaces(shared, namespaces, members, transport.host, member)
+}
+
+/** Whatever is wrong with the checkpoint is found when it is opened. */
+function namespacesIn(checkpoint: Checkpoint | undefined): string[] {
+  return Array.isArray(checkpoint?.scopes) ? checkpoint.scopes.flatMap(scope => scope?.namespace ?? []) : []
 }

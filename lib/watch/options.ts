@@ -3,7 +3,9 @@ import { isRecord } from '../api/objects.js'
 import { aBoolean, aCount, aDuration, aFunction, anObject, aSignal, aString, type Rule } from '../api/options.js'
 import { isPathSegment } from '../api/paths.js'
 import { isKnownNamespaced, type ResourceRef } from '../resource/reference.js'
+import { needsNamespace } from '../source/collection.js'
 import { aShard } from '../source/shard.js'
+import type { MachineOptions } from './types.js'
 
 // The server answers a list in an impossible namespace, such as "a,b", with an empty one that would look synced.
 const isNamespace = (value: unknown): boolean =>
@@ -36,6 +38,10 @@ export const machineRules = {
   resumeFrom: ['what checkpoint() returned (parse it first if it is JSON text)', anObject[1]],
   relistIntervalMs: aDuration,
   streamingList: aBoolean,
+  pollIntervalMs: aDuration,
+  maxLagMs: ['a number of milliseconds from 5000', value => aDuration[1](value) && (value as number) >= 5000],
+  ack: ['"manual"', value => value === 'manual'],
+  ackWindow: aCount,
   onError: aFunction,
   onTransition: aFunction,
   clock: [
@@ -44,23 +50,22 @@ export const machineRules = {
   ],
 } satisfies Record<string, Rule>
 
-/** Marks the options of one namespace among several. A symbol survives a factory's `{ ...options }`. */
-export const oneOfSeveral = Symbol.for('kubevigil.oneOfSeveral')
+/** Undefined unless events are acknowledged by hand. */
+export function ackWindowOf({ ack, ackWindow = 1000 }: Pick<MachineOptions, 'ack' | 'ackWindow'>): number | undefined {
+  return ack && ackWindow
+}
 
-/** Carries the signal of `client.close()` to a machine in the same way. */
-export const clientClosing = Symbol.for('kubevigil.clientClosing')
-
-/** The signals that end a watch. */
-export function signalsOf(options: { signal?: AbortSignal; [clientClosing]?: AbortSignal }): AbortSignal[] {
-  return [options.signal, options[clientClosing]].filter(signal => signal !== undefined)
+export function checkMachineOptions(ref: ResourceRef, options: MachineOptions): void {
+  const { pollIntervalMs = 0, maxLagMs = Infinity, streamingList, ack, ackWindow } = options
+  checkScope(ref, options)
+  if (pollIntervalMs && streamingList)
+    throw invalidOption('Option "pollIntervalMs" sends no watch, and "streamingList" is one.')
+  if (pollIntervalMs >= maxLagMs) throw invalidOption('Option "maxLagMs" must be more than "pollIntervalMs".')
+  if (ackWindow && !ack) throw invalidOption('Option "ackWindow" needs ack: "manual".')
 }
 
 export function checkListener(listener: unknown): void {
   if (typeof listener !== 'function') throw invalidOption('onStatus() takes a function.')
-}
-
-export function needsNamespace(resource: string): Error {
-  return invalidOption(`Option "name" needs "namespace" too, since ${resource} live in namespaces.`)
 }
 
 /** The mistakes of scope that show without asking the server. */

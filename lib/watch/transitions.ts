@@ -1,153 +1,271 @@
-import type { ReconnectCause, RelistCause, Transition } from './types.js'
-
-export type Work =
-  { readonly phase: 'listing' | 'relisting' } | { readonly phase: 'watching'; readonly resourceVersion: string }
-
-/** Runs of bad luck. Each has its own count, so that a long outage does not stretch the first refusal after it. */
-export interface Streaks {
-  readonly network: number
-  readonly refusal: number
-  readonly relist: number
-  /** Watches in a row that the server accepted at this version and then could not serve. */
-  readonly strikes: number
-}
-
-export interface Backoff {
-  readonly phase: 'backoff'
-  readonly kind: 'network' | 'refusal'
-  readonly attempt: number
-  readonly resume: Work
-}
-
-export type State = (Work | Backoff | { readonly phase: 'stopped' }) & {
-  readonly streaks: Streaks
-  /** Failures left before giving up; Infinity once synced. */
-  readonly attemptsLeft: number
-}
-
-/** How far one watch request got. */
-export interface Spell {
-  readonly resourceVersion: string
-  /** The server answered 200. */
-  readonly opened: boolean
-  /** It then stayed open for a while. */
-  readonly lasted: boolean
-}
-
-export type Input =
-  | { readonly type: 'listed'; readonly resourceVersion: string }
-  | { readonly type: 'synced' }
-  | { readonly type: 'ended'; readonly cause: 'ended' | 'goaway' | 'idle'; readonly spell: Spell }
-  | {
-      readonly type: 'failed'
-      readonly cause: Exclude<ReconnectCause, 'ended' | 'goaway'>
-      /** A bad frame or an in-stream 500, which the same version may well bring again. */
-      readonly poisoned?: boolean
-      /** The server had begun to send a list, so unlike a redial, a retry costs it dearly. */
-      readonly costly?: boolean
-      /** Retrying cannot fix it. */
-      readonly hopeless?: boolean
-      /** Where we were is no longer valid. */
-      readonly relist?: RelistCause
-      readonly spell?: Spell
-    }
-  | { readonly type: 'relist'; readonly cause: RelistCause; readonly spell?: Spell }
-  | { readonly type: 'woke' }
-  | { readonly type: 'closed' }
+// All of the machine's policy. No sockets, clocks or randomness: whatever varies arrives in the input.
+import { maxAttempts, maxToldToWaitMs } from '../api/retry.js'
+import { unguardedWatchMs } from '../api/transport.js'
+import type { Ending, Failure, Input, Listing, News, State, Step, Streaks, Watching } from './state.js'
+import type { MachineOptions, RelistCause } from './types.js'
 
 const strikesBeforeRelist = 3
-const calm: Streaks = { network: 0, refusal: 0, relist: 0, strikes: 0 }
-const relisting: Work = { phase: 'relisting' }
+const routineExpiries = 2
+const routineRelists = 3
+// A proxy may hold a watch's headers until its first event.
+const heldHeadersMs = 1000
+// A 410 comes in a frame just after the 200, so the status alone does not show that a version was accepted.
+const settleMs = 250
+// No server is restored and back in less.
+const shortestOutageMs = 2000
+// Every watch of the cluster learns of a restore at once.
+const restoreSpreadMs = 1000
+const moveWithinMs = 1500
+const movesPerMinute = 2
 
-export function initial(work: Work, startAttempts: number): State {
-  return { ...work, streaks: calm, attemptsLeft: startAttempts }
+const calm: Streaks = { network: 0, refusal: 0, relist: 0, strikes: 0, expiries: 0 }
+const relisting: Listing = { phase: 'relisting' }
+
+/** `saved` is where a checkpoint stands. */
+export function initial(
+  { startAttempts, streamingList, pollIntervalMs }: MachineOptions,
+  saved: { version: string | null; everSynced: boolean },
+): State {
+  const resumeAt = pollIntervalMs ? null : saved.version
+  return {
+    place: resumeAt ? watchingFrom(resumeAt) : { phase: saved.everSynced ? 'relisting' : 'listing' },
+    streaks: calm,
+    polls: Boolean(pollIntervalMs),
+    synced: false,
+    attemptsLeft: startAttempts ?? maxAttempts,
+    waitLeftMs: startAttempts ? 0 : maxToldToWaitMs,
+    heldSync: resumeAt ? 'resume' : undefined,
+    doubtful: Boolean(resumeAt),
+    probeRefused: false,
+    wanted: undefined,
+    comparesContent: false,
+    pagedLists: streamingList ? 0 : Infinity,
+    stalls: 0,
+    movedAt: [],
+  }
 }
 
-/** The whole state machine. No sockets, clocks or randomness: whatever varies arrives in the input. */
-export function next(state: State, input: Input): State {
-  if (state.phase === 'stopped') return state
-  const { attemptsLeft } = state
-  if (input.type === 'closed') return { phase: 'stopped', streaks: state.streaks, attemptsLeft }
-  if (input.type === 'synced') return { ...state, attemptsLeft: Infinity }
-  if (state.phase === 'backoff') {
-    return input.type === 'woke' ? { ...state.resume, streaks: state.streaks, attemptsLeft } : state
-  }
-
-  const spell = 'spell' in input ? input.spell : undefined
-  const advanced = state.phase === 'watching' && spell !== undefined && spell.resourceVersion !== state.resourceVersion
-  const healthy = advanced || spell?.lasted === true
-  const streaks = streaksAfter(state.streaks, advanced, spell)
-  const work: Work =
-    state.phase === 'watching'
-      ? { phase: 'watching', resourceVersion: spell?.resourceVersion ?? state.resourceVersion }
-      : { phase: state.phase }
-
+export function next(state: State, input: Input): Step {
+  const { place } = state
+  if (place.phase === 'stopped') return { state }
   switch (input.type) {
-    case 'woke':
-      return state
-    case 'listed':
-      return {
-        phase: 'watching',
-        resourceVersion: input.resourceVersion,
-        streaks: { ...calm, relist: streaks.relist },
-        attemptsLeft,
-      }
-    case 'relist':
-      if (work.phase !== 'watching') return wait('refusal', work, streaks, attemptsLeft)
-      if (input.cause === 'requested' || input.cause === 'interval') return { ...relisting, streaks, attemptsLeft }
-      return relist(streaks, attemptsLeft)
-    case 'ended':
-      if (healthy || input.cause !== 'ended') return { ...work, streaks, attemptsLeft }
-      return strike(work, streaks, attemptsLeft)
-    case 'failed': {
-      const left = input.hopeless && attemptsLeft !== Infinity ? 0 : attemptsLeft - 1
-      if (left <= 0) return { phase: 'stopped', streaks, attemptsLeft: 0 }
-      if (input.relist && work.phase === 'watching') return wait('refusal', relisting, streaks, left)
-      if (input.poisoned && spell?.opened && !advanced) {
-        // However long the stream lasted first, the same frame will come again.
-        return strike(work, { ...streaks, strikes: state.streaks.strikes }, left)
-      }
-      if (input.cause === 'refused' || input.costly) return wait('refusal', work, streaks, left)
-      return healthy ? { ...work, streaks, attemptsLeft: left } : wait('network', work, streaks, left)
+    case 'closed':
+      return { state: { ...state, place: { phase: 'stopped' } }, cause: 'closed' }
+    case 'wanted': {
+      const later = place.phase === 'watching' ? endNow({ type: 'relist', cause: input.cause }) : undefined
+      return { state: { ...state, wanted: input.cause }, later }
     }
+    case 'woke':
+      return place.phase === 'backoff' ? { state: { ...state, place: place.resume }, cause: 'woke' } : { state }
+  }
+  if (place.phase === 'backoff') return { state }
+  return place.phase === 'watching' ? whileWatching(state, place, input) : whileListing(state, place, input)
+}
+
+/** Whether a 410 is still routine. Once it keeps coming, it is reported. */
+export function isExpiryRoutine({ place, streaks }: State): boolean {
+  return place.phase === 'watching' ? streaks.relist < routineRelists : streaks.expiries < routineExpiries
+}
+
+/** Whether silence on this watch request is routine. Before the sync it is a failure, or a start could last for ever. */
+export function isIdleRoutine({ place, synced, polls, doubtful, heldSync }: State): boolean {
+  if (place.phase !== 'watching' || polls) return false
+  return synced || heldSync !== 'resume' || (place.stream !== 'asking' && !doubtful)
+}
+
+function whileListing(state: State, place: Listing, input: Input): Step {
+  const { streaks } = state
+  switch (input.type) {
+    case 'listing':
+      // A list that starts now is as good as the one that was wanted.
+      return { state: { ...state, wanted: undefined, comparesContent: state.comparesContent || Boolean(state.wanted) } }
+    case 'listed': {
+      const watching = watchingFrom(input.resourceVersion)
+      const after: State = {
+        ...state,
+        place: watching,
+        streaks: { ...calm, relist: streaks.relist },
+        heldSync: input.again ? 'relist' : 'initial',
+        doubtful: false,
+        comparesContent: false,
+        pagedLists: Math.max(0, state.pagedLists - 1),
+      }
+      if (state.polls) return { ...accept(after, watching), cause: 'listed' }
+      return { state: after, cause: 'listed', later: { delayMs: heldHeadersMs, news: { type: 'syncDue' } } }
+    }
+    case 'unstreamable':
+      // A stall may pass, so streaming is tried again, after twice as many lists each time.
+      return { state: { ...state, pagedLists: input.stalled ? 2 ** state.stalls : Infinity, stalls: state.stalls + 1 } }
+    case 'relist': {
+      const expiries = streaks.expiries + Number(input.cause === 'expired')
+      return { state: wait({ ...state, streaks: { ...streaks, expiries } }, 'refusal', place), cause: input.cause }
+    }
+    case 'failed': {
+      const kind = input.cause === 'refused' || input.costly ? 'refusal' : 'network'
+      const charged = charge(state, input)
+      return charged ? { state: wait(charged, kind, place), cause: input.cause } : giveUp(state)
+    }
+    default:
+      return { state }
   }
 }
 
-export type Explanation =
-  | { readonly countsAs: 'relist'; readonly cause: RelistCause }
-  | { readonly countsAs: 'reconnect'; readonly cause: ReconnectCause }
-  | { readonly countsAs?: undefined; readonly cause: Transition['cause'] }
-
-/** Why a transition happened, and what `status` counts it as. */
-export function explain(from: State, to: State, input: Input): Explanation {
-  if (input.type === 'listed' || input.type === 'woke') return { cause: input.type }
-  if (to.phase === 'stopped' || !('cause' in input)) return { cause: 'closed' }
-  if (from.phase !== 'watching') return { cause: input.cause }
-  if (input.type === 'relist') return { countsAs: 'relist', cause: input.cause }
-  if ((to.phase === 'backoff' ? to.resume : to).phase === 'watching')
-    return { countsAs: 'reconnect', cause: input.cause }
-  return { countsAs: 'relist', cause: (input.type === 'failed' && input.relist) || 'stuck' }
+function whileWatching(state: State, place: Watching, input: Input): Step {
+  const at = (changes: Partial<Watching>): State => ({ ...state, place: { ...place, ...changes } })
+  switch (input.type) {
+    case 'asking': {
+      if (state.wanted) return { state, later: endNow({ type: 'relist', cause: state.wanted }) }
+      // An outage can pass unseen while a slow consumer or a backoff keeps us from asking.
+      const suspects = state.doubtful || input.unproven || input.unattendedMs > shortestOutageMs
+      const doubtful = suspects && place.resourceVersion !== '' && !state.polls
+      // A server that refuses the watch is spared the probe. A proxy that holds the headers must not hold it back.
+      const later = doubtful ? { delayMs: heldHeadersMs, news: { type: 'probeDue' } as const } : undefined
+      return { state: { ...state, doubtful }, later }
+    }
+    case 'probeDue':
+      return place.probe === 'unsent' && state.doubtful ? { state: at({ probe: 'sent' }), probe: 0 } : { state }
+    case 'opened':
+      if (!state.doubtful && place.probe === 'unsent') return accept(state, place)
+      return {
+        ...next(at({ stream: 'open' }), { type: 'probeDue' }),
+        later: { delayMs: settleMs, news: { type: 'settled' } },
+      }
+    case 'settled':
+      if (place.stream !== 'open') return { state }
+      return place.probe === 'over' ? accept(state, place) : { state: at({ stream: 'settled' }) }
+    case 'heard':
+      // Any frame shows that the server has our version.
+      return accept({ ...state, doubtful: false }, place)
+    case 'syncDue':
+      return releaseSync(state)
+    case 'probed':
+      return probed(state, place, input)
+    case 'draining':
+      return draining(state, place, input)
+    case 'polled':
+      return accept({ ...state, streaks: calm }, place)
+    case 'ended':
+    case 'relist':
+    case 'failed':
+      return watchEnded(state, place, input)
+    default:
+      return { state }
+  }
 }
 
-function streaksAfter(streaks: Streaks, advanced: boolean, spell: Spell | undefined): Streaks {
-  if (spell?.lasted) return calm
+function probed(state: State, place: Watching, { outcome, jitter }: News & { type: 'probed' }): Step {
+  const isSettled = outcome === 'passed' || outcome === 'rejected'
+  if (!isSettled && outcome !== 'failed' && outcome !== 'refused' && outcome !== 'silent') {
+    const ending = { type: 'relist', cause: outcome } as const
+    return { state: { ...state, wanted: outcome }, later: { delayMs: jitter * restoreSpreadMs, ending } }
+  }
+  if (outcome === 'silent' && !state.synced) return { state, later: endNow({ type: 'failed', cause: 'idle' }) }
+  // A restored server that is still starting may refuse the probe, and the chance is gone once it reaches our version.
+  const asksAgain = !isSettled && state.doubtful
+  const probeFailures = place.probeFailures + 1
+  const after = { ...state, doubtful: asksAgain, probeRefused: outcome === 'refused' || outcome === 'rejected' }
+  // No answer is no evidence: such a stream is accepted only by a frame, or by a later probe.
+  const now: Watching = { ...place, probe: outcome === 'silent' ? place.probe : 'over', probeFailures }
+  const step =
+    now.probe === 'over' && now.stream === 'settled' ? accept(after, now) : { state: { ...after, place: now } }
+  return { ...step, probe: asksAgain ? probeFailures : undefined }
+}
+
+/** A new connection can be checked. But each move can draw another GOAWAY, so a watch that has moved often stays. */
+function draining(state: State, place: Watching, { guarded, now, jitter }: News & { type: 'draining' }): Step {
+  const movedAt = state.movedAt.filter(at => now - at < 60_000)
+  const stays = movedAt.length >= movesPerMinute
+  if (stays && guarded) return { state }
+  const delayMs = jitter * moveWithinMs + (stays ? unguardedWatchMs - moveWithinMs : 0)
+  return {
+    state: { ...state, place: { ...place, unguarded: stays }, movedAt: [...movedAt, now + delayMs] },
+    later: { delayMs, ending: { type: 'ended', cause: 'goaway' } },
+  }
+}
+
+function watchEnded(before: State, place: Watching, input: Extract<Ending, { cause: string }>): Step {
+  // A list is complete whatever became of the watch after it, unless that shows that there can be no watch at all.
+  const holds = before.heldSync === 'resume' || (input.type === 'failed' && input.unwatchable && !before.synced)
+  const { state: released, sync } = holds ? { state: before, sync: undefined } : releaseSync(before)
+  const { resourceVersion = place.resourceVersion, lasted = false } = input.attempt ?? {}
+  const advanced = resourceVersion !== place.resourceVersion
   // One event and then another 410 is not yet health: the next relist still waits a little.
-  return advanced ? { ...calm, relist: Math.min(streaks.relist, 1) } : streaks
+  const progress = advanced ? { ...calm, relist: Math.min(before.streaks.relist, 1) } : before.streaks
+  const doubtful = before.doubtful || input.type === 'failed' || input.cause === 'idle'
+  const state: State = { ...released, streaks: lasted ? calm : progress, doubtful }
+  const resume = watchingFrom(resourceVersion)
+  const reconnect = (to: State): Step => ({ state: to, sync, cause: input.cause, countsAs: 'reconnects' })
+  const relist = (to: State, cause: RelistCause): Step => {
+    // After a restore, a new write can reuse an object's old version.
+    const comparesContent = cause === 'future' || cause === 'requested' || cause === 'interval'
+    return { state: { ...to, comparesContent, heldSync: undefined }, sync, cause, countsAs: 'relists' }
+  }
+  const strike = (from: State, strikes: number): Step =>
+    strikes >= strikesBeforeRelist
+      ? relist(relistSoon(from), 'stuck')
+      : reconnect(wait({ ...from, streaks: { ...from.streaks, strikes } }, 'refusal', resume))
+
+  if (input.type === 'relist') {
+    const isAskedFor = input.cause === 'requested' || input.cause === 'interval'
+    return relist(isAskedFor ? { ...state, place: relisting } : relistSoon(state), input.cause)
+  }
+  if (input.type === 'ended') {
+    if (lasted || advanced || input.onTime || input.cause !== 'ended') return reconnect({ ...state, place: resume })
+    return strike(state, state.streaks.strikes + 1)
+  }
+  const charged = charge(state, input)
+  if (!charged) return giveUp(state)
+  // Overload, refusals and network failures never lead to a relist, which would only add load.
+  if (input.relist) return relist(wait(charged, 'refusal', relisting), input.relist)
+  // However long the stream lasted first, the same frame will come again.
+  if (input.poisoned && place.stream !== 'asking' && !advanced && !state.polls) {
+    return strike(charged, before.streaks.strikes + 1)
+  }
+  if (input.cause === 'refused' || input.costly) return reconnect(wait(charged, 'refusal', resume))
+  return reconnect(lasted || advanced ? { ...charged, place: resume } : wait(charged, 'network', resume))
 }
 
-function wait(kind: Backoff['kind'], resume: Work, streaks: Streaks, attemptsLeft: number): State {
-  const attempt = streaks[kind] + 1
-  return { phase: 'backoff', kind, attempt, resume, streaks: { ...streaks, [kind]: attempt }, attemptsLeft }
+function watchingFrom(resourceVersion: string): Watching {
+  return { phase: 'watching', resourceVersion, stream: 'asking', probe: 'unsent', probeFailures: 0, unguarded: false }
 }
 
-function strike(work: Work, before: Streaks, attemptsLeft: number): State {
-  const streaks = { ...before, strikes: before.strikes + 1 }
-  if (streaks.strikes >= strikesBeforeRelist) return relist(streaks, attemptsLeft)
-  return wait('refusal', work, streaks, attemptsLeft)
+function endNow(ending: Ending): Step['later'] {
+  return { delayMs: 0, ending }
 }
 
-function relist(before: Streaks, attemptsLeft: number): State {
-  const streaks = { ...calm, relist: before.relist + 1 }
-  if (before.relist === 0) return { ...relisting, streaks, attemptsLeft }
-  return { phase: 'backoff', kind: 'refusal', attempt: before.relist, resume: relisting, streaks, attemptsLeft }
+function accept(state: State, place: Watching): Step {
+  return releaseSync({ ...state, place: { ...place, stream: 'accepted' } })
+}
+
+function releaseSync(state: State): Step {
+  return state.heldSync ? { state: { ...state, heldSync: undefined, synced: true }, sync: state.heldSync } : { state }
+}
+
+/** Counts a failure against the start. Undefined if that was the last. */
+function charge(state: State, { hopeless, waitMs }: Failure): State | undefined {
+  if (state.synced || state.attemptsLeft === Infinity) return state
+  if (hopeless) return undefined
+  if (waitMs && state.waitLeftMs > 0) return { ...state, waitLeftMs: state.waitLeftMs - waitMs }
+  return state.attemptsLeft > 1 ? { ...state, attemptsLeft: state.attemptsLeft - 1 } : undefined
+}
+
+function giveUp(state: State): Step {
+  return { state: { ...state, place: { phase: 'stopped' } }, cause: 'failed' }
+}
+
+function wait(state: State, kind: 'network' | 'refusal', resume: Listing | Watching): State {
+  const attempt = state.streaks[kind] + 1
+  return {
+    ...state,
+    place: { phase: 'backoff', kind, attempt, resume },
+    streaks: { ...state.streaks, [kind]: attempt },
+  }
+}
+
+/** At once the first time, and through a growing backoff when it repeats. */
+function relistSoon(state: State): State {
+  const attempt = state.streaks.relist
+  const counted = { ...state, streaks: { ...calm, relist: attempt + 1 } }
+  if (attempt === 0) return { ...counted, place: relisting }
+  return { ...counted, place: { phase: 'backoff', kind: 'refusal', attempt, resume: relisting } }
 }

@@ -1,8 +1,9 @@
 import type { Clock } from '../api/clock.js'
 import type { ErrorCode, VigilError, WatchPhase } from '../api/errors.js'
 import type { AnyObject, Delivered, ObjectStub } from '../api/objects.js'
-import type { Checkpoint } from './events/checkpoint.js'
-import type { Shard } from '../source/shard.js'
+import type { ClusterIdentity } from '../api/transport.js'
+import type { Sharing } from '../source/collection.js'
+import type { SelectOptions, Source } from '../source/types.js'
 
 /** A stub of a `T`. Its other fields are `unknown`, so that it cannot pass for a whole object. */
 export type StubOf<T> = ObjectStub & { [Field in Exclude<keyof T, keyof ObjectStub>]?: unknown }
@@ -47,6 +48,14 @@ export interface WatchStatus {
   readonly staleSince: number | null
   /** How long a dead connection could go unnoticed now. */
   readonly staleBoundMs: number
+  /** A change committed longer ago than this has been delivered, or else `staleSince` is set. Null if none can be given. */
+  readonly lagBoundMs: number | null
+  readonly checks: {
+    /** Whether the server behind the connection serves current data. `off` if that is not asked, or is refused. */
+    readonly connection: 'passing' | 'failing' | 'off'
+    /** `off` while the server refuses the probe that finds an etcd restore. */
+    readonly restore: 'on' | 'off'
+  }
   /** The time since the server was last heard; null if it never was. */
   readonly silentMs: number | null
   /** The latest failure. It stays after recovery. */
@@ -56,21 +65,31 @@ export interface WatchStatus {
   readonly bytes: number
   readonly reconnects: Readonly<Record<ReconnectCause, number>>
   readonly relists: Readonly<Record<RelistCause, number>>
-  /** Present when `namespace` is a list. */
+  /** An informer's subscribers: the events that wait for the slowest, and the longest that one has waited. */
+  readonly backlog?: { readonly events: number; readonly oldestMs: number }
+  /** Present for several namespaces. */
   readonly namespaces?: Readonly<Record<string, WatchStatus>>
 }
 
-/** Which objects, and in what form. */
-export interface SelectOptions {
-  name?: string
-  labelSelector?: string
-  fieldSelector?: string
-  shard?: Shard
-  metadataOnly?: boolean
-  omitManagedFields?: boolean
-  pageSize?: number
-  idleTimeoutMs?: number
-  signal?: AbortSignal
+export interface CheckpointScope {
+  /** Null for all namespaces. */
+  namespace: string | null
+  /** Null in mid-list: resuming lists. */
+  resourceVersion: string | null
+  synced: boolean
+  objects: [key: string, uid: string, resourceVersion: string][]
+}
+
+/** A watch's place, safe to store as JSON. Treat it as opaque: any edit breaks its checksum. */
+export interface Checkpoint {
+  format: 1
+  /** Null if the transport cannot tell, or the watch never reached the server. */
+  cluster: ClusterIdentity | null
+  /** Null if the watch never reached the server. */
+  resource: string | null
+  selection: { name: string; labelSelector: string; fieldSelector: string; shard: string }
+  scopes: CheckpointScope[]
+  checksum: string
 }
 
 export interface ListOptions extends SelectOptions {
@@ -83,9 +102,33 @@ export interface MachineOptions extends SelectOptions {
   resumeFrom?: Checkpoint
   relistIntervalMs?: number
   streamingList?: boolean
+  /** Follows the resource by listing it this often, and sends no watch. */
+  pollIntervalMs?: number
+  /** The `status.lagBoundMs` to keep, from 5,000. */
+  maxLagMs?: number
+  /** For worker pools: a checkpoint covers only the events that were passed to `ack()`. */
+  ack?: 'manual'
+  /** How many events may be out, counted from the oldest unacknowledged one. Defaults to 1,000. */
+  ackWindow?: number
   onError?: (error: VigilError) => void
   onTransition?: (transition: Transition) => void
   clock?: Clock
+  /** @internal It is an option so that it survives a factory's `{ ...options }`. */
+  owner?: Owner
+}
+
+/** @internal What passes between a machine and the client, informer or merged watch that has made it. */
+export interface Owner extends Sharing {
+  readonly closing?: AbortSignal
+  /** Whether an object differs from what the owner has under the same version. */
+  readonly differs?: (object: Delivered<AnyObject>) => boolean
+  /** For an owner that passes events on: each counts as delivered only when it calls `deliver`. */
+  readonly onOffer?: (deliver: () => boolean) => void
+  /** Stands between the machine and its source. `prepare` has the server say what type the objects are. */
+  readonly wrap?: (source: Source, prepare: (signal: AbortSignal) => Promise<void>) => Source
+  /** Set by the machine: drops the work under way, and lists. */
+  restart?: () => void
+  onProgress?: () => void
 }
 
 export interface Watch<T = AnyObject> extends AsyncIterable<WatchEvent<T>> {
@@ -99,8 +142,14 @@ export interface Watch<T = AnyObject> extends AsyncIterable<WatchEvent<T>> {
   has(name: string, namespace?: string): boolean
   /** The place to resume from. The event in hand is left out unless it is passed. */
   checkpoint(event?: WatchEvent<T>): Checkpoint
+  /** With `ack: 'manual'`: says that this event is finished. Any order will do. */
+  ack(event: WatchEvent<T>): void
   /** Lists again and delivers the net changes, then `SYNCED`. */
   relist(): void
   close(): Promise<void>
   [Symbol.asyncDispose](): Promise<void>
+  /** @internal The version up to which every event has been taken. Null in mid-list. */
+  versionIn(namespace?: string): string | null
+  /** @internal Calls back when that may have moved. There is room for one listener. */
+  onProgress(listener: () => void): () => void
 }

@@ -4,19 +4,14 @@ import { build } from 'esbuild'
 import { root } from '../build/entries.js'
 
 const lib = join(root, 'lib')
-const entry = "export { createClient, VigilError } from './core.js'\nexport { defaultLimits } from './api/limits.js'"
-
-/** Sizes at which the code changes its ways, lowered so that a few objects reach both sides of each. */
-const thresholds = [
-  { file: 'watch/events/ledger.ts', find: 'const maxOnHeap =', put: 'const maxOnHeap = 8 ||' },
-  { file: 'source/paged-list.ts', find: 'const leadBytes =', put: 'const leadBytes = 1000 ||' },
-  { file: 'watch/events/journal.ts', find: 'const deletesPerBatch =', put: 'const deletesPerBatch = 3 ||' },
-]
+const entry = `export { createClient, VigilError } from './core.js'
+export { defaultLimits } from './api/limits.js'
+export { thresholds } from './api/thresholds.js'`
 
 /** The source in lib/ as one ES module. Each bug, as `{ file, find, put }`, is planted in memory only. */
 export async function bundleLibrary(bugs = []) {
   const patched = new Map()
-  for (const { file, find, put } of [...thresholds, ...bugs]) {
+  for (const { file, find, put } of bugs) {
     const path = join(lib, file)
     const parts = (patched.get(path) ?? readFileSync(path, 'utf8')).split(find)
     if (parts.length !== 2) {
@@ -39,8 +34,11 @@ export async function bundleLibrary(bugs = []) {
   return outputFiles[0].text
 }
 
-export function importLibrary(source) {
+export async function importLibrary(source) {
   // Without a name of its own, each line of a stack trace would quote the whole module.
   const named = `${source}\n//# sourceURL=kubevigil.js`
-  return import(`data:text/javascript;base64,${Buffer.from(named).toString('base64')}`)
+  const library = await import(`data:text/javascript;base64,${Buffer.from(named).toString('base64')}`)
+  // So that a few objects reach both sides of each.
+  Object.assign(library.thresholds, { maxOnHeap: 8, leadBytes: 1000, deletesPerBatch: 3 })
+  return library
 }

@@ -1,29 +1,8 @@
 import { VigilError } from '../../api/errors.js'
 import { isRecord } from '../../api/objects.js'
-import type { ClusterIdentity } from '../../api/transport.js'
 import { fnv1a, hex64 } from '../../source/shard.js'
-import type { SelectOptions } from '../types.js'
-
-export interface CheckpointScope {
-  /** Null for all namespaces. */
-  namespace: string | null
-  /** Null in mid-list: resuming lists. */
-  resourceVersion: string | null
-  synced: boolean
-  objects: [key: string, uid: string, resourceVersion: string][]
-}
-
-/** A watch's place, safe to store as JSON. Treat it as opaque: any edit breaks its checksum. */
-export interface Checkpoint {
-  format: 1
-  /** Null if the transport cannot tell, or the watch never reached the server. */
-  cluster: ClusterIdentity | null
-  /** Null if the watch never reached the server. */
-  resource: string | null
-  selection: { name: string; labelSelector: string; fieldSelector: string; shard: string }
-  scopes: CheckpointScope[]
-  checksum: string
-}
+import type { SelectOptions } from '../../source/types.js'
+import type { Checkpoint, CheckpointScope, WatchEvent } from '../types.js'
 
 export type Origin = Pick<Checkpoint, 'cluster' | 'resource'>
 
@@ -85,9 +64,27 @@ export function openCheckpoint(
 }
 
 function describe(namespaces: readonly (string | null | undefined)[]): string {
+  if (namespaces.length === 0) return 'a namespaceSelector'
   return namespaces[0] == null
     ? 'all namespaces'
     : `namespace ${namespaces.map(name => JSON.stringify(name)).join(', ')}`
+}
+
+/** Refuses an event that is older than `recent`, since a checkpoint could not leave out those after it. */
+export function checkHonourable(event: WatchEvent | undefined, recent: readonly WatchEvent[]): void {
+  const identityOf = (each: WatchEvent | undefined): string | undefined => {
+    const metadata = each?.type === 'SYNCED' ? undefined : each?.object?.metadata
+    return metadata && `${metadata.namespace}/${metadata.name} ${metadata.uid} ${metadata.resourceVersion}`
+  }
+  // A copy of an event is as good as the event, and with only one delivered there is none to be older.
+  const isRecent = recent.some(
+    each => each === event || (each.type === event?.type && identityOf(each) === identityOf(event)),
+  )
+  if (isRecent || recent.length < 2 || !(event?.type === 'SYNCED' || identityOf(event))) return
+  throw refusal(
+    'cannot be taken at that event, since later ones would be lost',
+    'Pass the event in hand, or for events that finish out of order use option ack: "manual".',
+  )
 }
 
 /** The rest of the check, once discovery and the transport have answered. */

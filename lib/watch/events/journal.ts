@@ -1,34 +1,45 @@
+import { VigilError } from '../../api/errors.js'
 import { type AnyObject, type Delivered, keyOf, splitKey } from '../../api/objects.js'
-import type { ListItem } from '../../wire/list.js'
-import type { CheckpointScope } from './checkpoint.js'
-import { hasUid, Ledger, type Mark, markOf, splitMark } from './ledger.js'
-import { named } from '../../source/named.js'
-import type { Outbox } from './outbox.js'
-import type { ObjectType } from '../../source/paged-list.js'
+import { thresholds } from '../../api/thresholds.js'
+import { compareVersions } from '../../api/versions.js'
+import { named, type ObjectType } from '../../source/named.js'
 import { type Shard, shardFilter } from '../../source/shard.js'
-import type { SyncedEvent, WatchEvent } from '../types.js'
+import type { ListItem } from '../../wire/list.js'
+import type { CheckpointScope, SyncedEvent, WatchEvent } from '../types.js'
+import { contentHash } from './content-hash.js'
+import { hasUid, Ledger, type Mark, markOf, splitMark } from './ledger.js'
+import type { Outbox } from './outbox.js'
 
-const deletesPerBatch = 256
+/** Whether an object's content differs from what the consumer was given under the same version. */
+export type Differs = (object: Delivered<AnyObject>) => boolean
 
-/** Turns what the server says into exact events, by comparing it with the ledger. */
+// An object with no version is tracked by its content instead.
+const contentPrefix = 'content:'
+const maxHeldBack = 1024
+
+/** Turns what a source says into exact events, by comparing it with the ledger. */
 export class Journal {
   readonly outbox: Outbox
-  /** The type of the objects, for list items and stubs. */
-  type: ObjectType | undefined
-  /** The version that the ledger stands at; null from a list's start until its `SYNCED`. */
+  /** The version that the ledger stands at; null from a list's start until its `SYNCED`, or if there is none. */
   version: string | null = null
+  /** Whether a `SYNCED` was ever posted, here or before the checkpoint. */
+  everSynced = false
 
   readonly #ledger = new Ledger()
+  readonly #server: { readonly type: ObjectType | undefined }
   readonly #inShard: (uid: string) => boolean
-  /** Whether a `SYNCED` was ever posted, here or before the checkpoint. */
-  #synced = false
+  /** Objects of the list under way that take over a known name. They wait until it shows that their namesake is gone. */
+  #successors: Delivered<AnyObject>[] = []
+  /** For stubs, where the objects do not come from the server. */
+  #seenType: ObjectType | undefined
 
-  constructor(outbox: Outbox, shard: Shard | undefined, saved: CheckpointScope | undefined) {
+  constructor(outbox: Outbox, server: { type: ObjectType | undefined }, shard?: Shard, saved?: CheckpointScope) {
     this.outbox = outbox
+    this.#server = server
     this.#inShard = shardFilter(shard)
     if (!saved) return
     this.version = saved.resourceVersion
-    this.#synced = saved.synced
+    this.everSynced = saved.synced
     for (const [key, uid, version] of saved.objects) this.#ledger.set(key, markOf(uid, version))
   }
 
@@ -36,51 +47,56 @@ export class Journal {
     return this.#ledger.size
   }
 
-  get everSynced(): boolean {
-    return this.#synced
+  /** The version up to which the consumer has been given every event, or with `taken` has finished with it. */
+  deliveredVersion(taken = false): string | null {
+    const oldest = this.outbox.oldest(taken)
+    return oldest ? oldest.versionBefore : this.version
   }
 
   beginList(): void {
     this.version = null
+    this.#successors = []
     this.#ledger.beginList()
   }
 
-  /** An item that the ledger already has at this version is never parsed. */
-  listed(item: ListItem): void {
+  /** Takes in a list's item without parsing it, if the ledger has it at this version. */
+  keepIfKnown(item: ListItem): boolean {
     const identity = this.#ledger.hasUnseen ? item.identity() : undefined
-    if (identity) {
-      const key = keyOf(identity.name, identity.namespace)
-      const known = this.#ledger.get(key)
-      if (known === markOf(identity.uid, identity.resourceVersion)) return this.#ledger.set(key, known)
-    }
-    this.present(item.parse())
+    if (!identity) return false
+    const key = keyOf(identity.name, identity.namespace)
+    const known = this.#ledger.get(key)
+    if (known !== markOf(identity.uid, identity.resourceVersion)) return false
+    this.#ledger.set(key, known)
+    return true
+  }
+
+  listed(raw: AnyObject, differs?: Differs, mayHoldBack = this.#successors.length < maxHeldBack): void {
+    this.#present(raw, differs, (object, key) => {
+      if (this.#ledger.isSeen(key)) {
+        const problem = `The list holds two objects named ${JSON.stringify(key)}, which cannot be told apart.`
+        throw new VigilError('VIGIL_BAD_RESPONSE', `${problem} Watch one logical cluster at a time.`)
+      }
+      return mayHoldBack && this.#successors.push(object) > 0
+    })
   }
 
   /** Call only when the list has arrived whole. */
-  async inferDeletes(signal: AbortSignal): Promise<void> {
+  async endList(signal: AbortSignal): Promise<void> {
+    for (const object of this.#successors.splice(0)) this.listed(object, undefined, false)
     let count = 0
     for (const key of this.#ledger.unseenKeys()) {
-      if (count++ % deletesPerBatch === 0) await this.outbox.emptied()
+      if (count++ % thresholds.deletesPerBatch === 0) await this.outbox.emptied()
       if (signal.aborted) return
       this.#inferDelete(key, this.#ledger.get(key)!)
     }
   }
 
   present(raw: AnyObject): void {
-    const object = named(raw, this.type)
-    const { name, namespace, uid = '', resourceVersion = '' } = object.metadata
-    if (!this.#inShard(uid)) return
-    const key = keyOf(name, namespace)
-    const mark = markOf(uid, resourceVersion)
-    const known = this.#ledger.get(key)
-    if (known === mark) return this.#ledger.set(key, known)
-    if (known !== undefined && hasUid(known, uid)) return this.#post({ type: 'MODIFIED', object }, key, known, mark)
-    if (known !== undefined) this.#inferDelete(key, known, object)
-    this.#post({ type: 'ADDED', object, initial: !this.#synced }, key, undefined, mark)
+    this.#present(raw)
   }
 
   absent(raw: AnyObject): void {
-    const object = named(raw, this.type)
+    const object = named(raw, this.#server.type)
     const { name, namespace, uid = '' } = object.metadata
     const key = keyOf(name, namespace)
     const known = this.#ledger.get(key)
@@ -89,10 +105,16 @@ export class Journal {
     else this.#inferDelete(key, known, object)
   }
 
+  /** Whether the ledger provably has a later state of this object. */
+  isAhead({ metadata }: AnyObject): boolean {
+    const known = this.#ledger.get(keyOf(metadata?.name ?? '', metadata?.namespace))
+    return known !== undefined && compareVersions(splitMark(known)[1], metadata?.resourceVersion)! > 0
+  }
+
   synced(cause: SyncedEvent['cause'], version: string): void {
     this.#post({ type: 'SYNCED', cause }, undefined, undefined, undefined)
-    this.version = version
-    this.#synced = true
+    this.version = version || null
+    this.everSynced = true
   }
 
   has(key: string): boolean {
@@ -100,9 +122,9 @@ export class Journal {
     return (waiting ? waiting.markBefore : this.#ledger.get(key)) !== undefined
   }
 
-  /** The ledger and version as of the last event taken. */
+  /** The ledger and version as of the last event that the consumer has finished. */
   snapshot(handled: unknown): Omit<CheckpointScope, 'namespace'> {
-    const untaken = this.outbox.untaken(handled)
+    const untaken = this.outbox.unfinished(handled)
     const undone = new Map<string, Mark | undefined>()
     for (const { key, markBefore } of untaken) if (key !== undefined && !undone.has(key)) undone.set(key, markBefore)
 
@@ -111,18 +133,39 @@ export class Journal {
     for (const [key, mark] of undone) if (mark !== undefined) objects.push([key, ...splitMark(mark)])
     const [oldest] = untaken
     if (oldest) return { resourceVersion: oldest.versionBefore, synced: oldest.syncedBefore, objects }
-    return { resourceVersion: this.version, synced: this.#synced, objects }
+    return { resourceVersion: this.version, synced: this.everSynced, objects }
+  }
+
+  /** `holdsBack` is asked about an object whose name the ledger has under another uid. */
+  #present(
+    raw: AnyObject,
+    differs?: Differs,
+    holdsBack?: (object: Delivered<AnyObject>, key: string) => boolean,
+  ): void {
+    const object = named(raw, this.#server.type)
+    const { name, namespace, uid = '', resourceVersion } = object.metadata
+    if (!this.#inShard(uid)) return
+    this.#seenType ??= { apiVersion: object.apiVersion, kind: object.kind }
+    const key = keyOf(name, namespace)
+    const mark = markOf(uid, resourceVersion || contentPrefix + contentHash(object))
+    const known = this.#ledger.get(key)
+    if (known === mark && !differs?.(object)) return this.#ledger.set(key, known)
+    if (known !== undefined && hasUid(known, uid)) return this.#post({ type: 'MODIFIED', object }, key, known, mark)
+    if (known !== undefined && holdsBack?.(object, key)) return
+    if (known !== undefined) this.#inferDelete(key, known, object)
+    this.#post({ type: 'ADDED', object, initial: !this.everSynced }, key, undefined, mark)
   }
 
   #inferDelete(key: string, known: Mark, sibling?: Delivered<AnyObject>): void {
-    const { apiVersion = '', kind = '' } = sibling ?? this.type ?? {}
-    const [uid, resourceVersion] = splitMark(known)
+    const { apiVersion = '', kind = '' } = sibling ?? this.#server.type ?? this.#seenType ?? {}
+    const [uid, version] = splitMark(known)
+    const resourceVersion = version.startsWith(contentPrefix) ? '' : version
     const object = { apiVersion, kind, metadata: { ...splitKey(key), uid, resourceVersion } }
     this.#post({ type: 'DELETED', object, inferred: true }, key, known, undefined)
   }
 
   #post(event: WatchEvent, key: string | undefined, markBefore: Mark | undefined, mark: Mark | undefined): void {
     if (key !== undefined) this.#ledger.set(key, mark)
-    this.outbox.post({ event, key, markBefore, versionBefore: this.version, syncedBefore: this.#synced })
+    this.outbox.post({ event, key, markBefore, versionBefore: this.version, syncedBefore: this.everSynced })
   }
 }

@@ -1,3 +1,4 @@
+import { thresholds } from '../../api/thresholds.js'
 import { PackedMap } from './packed-map.js'
 
 /** A uid and a version in one flat string, which costs a fraction of an object that holds both. */
@@ -16,8 +17,6 @@ export function splitMark(mark: Mark): [uid: string, resourceVersion: string] {
   return [mark.slice(0, split), mark.slice(split + 1)]
 }
 
-const maxOnHeap = 8192
-
 /**
  * Marks by key. A Map is faster, but many long-lived strings make V8 grow its young generation, and once that outgrows
  * a small heap every collection is a full one. So a large collection spills off the heap.
@@ -35,7 +34,7 @@ class Marks {
   }
 
   set(key: string, mark: Mark): void {
-    const fits = (!this.#spilled && this.#onHeap.size < maxOnHeap) || this.#onHeap.has(key)
+    const fits = (!this.#spilled && this.#onHeap.size < thresholds.maxOnHeap) || this.#onHeap.has(key)
     const home = fits ? this.#onHeap : (this.#spilled ??= new PackedMap())
     home.set(key, mark)
   }
@@ -65,6 +64,11 @@ export class Ledger {
 
   get(key: string): Mark | undefined {
     return this.#seen.get(key) ?? this.#unseen?.get(key)
+  }
+
+  /** Whether the list under way has had this key already. */
+  isSeen(key: string): boolean {
+    return this.#seen.get(key) !== undefined
   }
 
   /** Records an object as seen, or with no mark forgets it. */

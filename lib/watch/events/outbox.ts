@@ -1,7 +1,8 @@
 import type { Clock } from '../../api/clock.js'
 import type { VigilError } from '../../api/errors.js'
-import type { Mark } from './ledger.js'
+import { done, Takers } from '../../api/iteration.js'
 import type { WatchEvent } from '../types.js'
+import type { Mark } from './ledger.js'
 
 /** An event, and what the ledger held before it, so that a checkpoint can leave it out. */
 export interface Posting {
@@ -12,89 +13,89 @@ export interface Posting {
   readonly syncedBefore: boolean
 }
 
+export interface OutboxSettings {
+  /** With manual acknowledgement: how many events may be out, counted from the oldest that is unfinished. */
+  readonly ackWindow?: number
+  /** For a reader that passes events on: each counts as delivered only when `deliver` is called, or the next is asked for. */
+  readonly onOffer?: (deliver: () => boolean) => void
+  onFirstSync(): void
+}
+
 type Result = IteratorResult<WatchEvent, undefined>
 
-/** The method by which a merged watch starts a machine and reads its outbox. */
-export const openOutbox = Symbol.for('kubevigil.openOutbox')
-
-export const done = { done: true, value: undefined } as const
-
-/** Hands events to the consumer one at a time. The producer posts one chunk's worth, then waits for `emptied()`. */
+/** Hands events to the consumer one at a time. The producer posts one batch, then waits for `emptied()`. */
 export class Outbox {
   delivered = 0
   syncDelivered = false
   /** When the oldest waiting event was posted. */
   waitingSince: number | null = null
+  /** Since when the consumer has been waiting for an event, if it is. */
+  askedAt = Infinity
 
   readonly #clock: Clock
-  readonly #onFirstSync: () => void
-  readonly #takers: ((result: Result | Promise<Result>) => void)[] = []
+  readonly #settings: OutboxSettings
+  readonly #takers = new Takers<WatchEvent>(() => this.#poll())
   #queue: (Posting | undefined)[] = []
   #head = 0
-  #inHand: Posting | undefined
+  /** Delivered, and still open to being left out of a checkpoint: the last two, or all from the oldest unfinished. */
+  readonly #recent: Posting[] = []
+  readonly #unfinished: Set<unknown> | undefined
+  #inHand = false
+  #offered = false
   #onEmptied: (() => void) | undefined
-  #onReady: (() => void) | undefined
   #failure: VigilError | undefined
   #closed = false
 
-  constructor(clock: Clock, onFirstSync: () => void) {
+  constructor(clock: Clock, settings: OutboxSettings) {
     this.#clock = clock
-    this.#onFirstSync = onFirstSync
+    this.#settings = settings
+    if (settings.ackWindow) this.#unfinished = new Set()
   }
 
   post(posting: Posting): void {
-    const taker = this.#takers.shift()
-    if (taker) return taker(this.#hand(posting))
-    this.waitingSince ??= this.#clock.now()
+    this.askedAt = Infinity
     this.#queue.push(posting)
-    this.#signalReady()
+    this.#takers.serve()
+    if (this.#head < this.#queue.length) this.waitingSince ??= this.#clock.now()
   }
 
   next(): Promise<Result> {
-    this.#inHand = undefined
-    if (!this.#isReady()) return new Promise(resolve => this.#takers.push(resolve))
-    const result = this.poll()
-    return result instanceof Error ? Promise.reject(result) : Promise.resolve(result)
+    if (!this.#closed) this.#deliverOffer()
+    this.#inHand = false
+    if (this.waitingSince === null) this.askedAt = this.#clock.now()
+    return this.#takers.next()
   }
 
-  /** For a reader of several outboxes: takes the event in hand, and calls back once when `poll()` may be called. */
-  whenReady(listener: () => void): void {
-    this.#inHand = undefined
-    this.#onReady = listener
-    if (this.#isReady()) this.#signalReady()
-  }
-
-  poll(): Result | VigilError {
-    if (this.#closed) return done
-    const posting = this.#queue[this.#head]
-    if (!posting) {
-      this.close()
-      return this.#failure!
-    }
-    this.#queue[this.#head++] = undefined
-    if (this.#head === this.#queue.length) this.#reset()
-    return this.#hand(posting)
+  ack(event: unknown): void {
+    if (this.#offered && this.#queue[this.#head]!.event === event) this.#deliverOffer()
+    if (!this.#unfinished?.delete(event)) return
+    this.#dropFinished()
+    this.#takers.serve()
   }
 
   /** Undefined when there is nothing to wait for, which spares the hot path a promise. */
   emptied(): Promise<void> | undefined {
     if (this.waitingSince === null || this.#closed) return undefined
-    return new Promise(resolve => (this.#onEmptied = resolve))
+    const before = this.#onEmptied
+    return new Promise(resolve => (this.#onEmptied = () => (before?.(), resolve())))
   }
 
   /** The consumer gets the events that wait, then the error. */
   fail(error: VigilError): void {
     this.#failure = error
-    for (const taker of this.#takers.splice(0)) taker(this.next())
-    this.#signalReady()
+    this.#takers.serve()
   }
 
   /** Waiting events are kept, though never delivered: a checkpoint must still leave them out. */
   close(): void {
     this.#closed = true
-    for (const taker of this.#takers.splice(0)) taker(done)
-    this.#signalReady()
+    this.#takers.serve()
     this.#onEmptied?.()
+  }
+
+  /** The oldest posting that the consumer has not seen, or with `orInHand` has not finished with. */
+  oldest(orInHand: boolean): Posting | undefined {
+    return (orInHand && this.#inHand && this.#recent.at(-1)) || this.#queue[this.#head]
   }
 
   /** Postings that the consumer has not seen, oldest first. */
@@ -102,23 +103,57 @@ export class Outbox {
     return this.#queue.slice(this.#head) as Posting[]
   }
 
-  /** The same, after the one in hand unless that is `handled`. */
-  untaken(handled: unknown): Posting[] {
-    const inHand = this.#inHand
-    return inHand && inHand.event !== handled ? [inHand, ...this.undelivered()] : this.undelivered()
+  /** All that a checkpoint must leave out, when `handled` is the last event that the consumer has finished. */
+  unfinished(handled: unknown): Posting[] {
+    const recent = this.#recent
+    const after = recent.findIndex(posting => posting.event === handled) + 1
+    const from = this.#unfinished ? 0 : after || recent.length - Number(this.#inHand)
+    return [...recent.slice(from), ...this.undelivered()]
   }
 
-  #isReady(): boolean {
-    return this.waitingSince !== null || this.#closed || this.#failure !== undefined
+  /** The events that a checkpoint can be taken after. */
+  get recent(): WatchEvent[] {
+    return this.#recent.map(posting => posting.event)
   }
 
-  #signalReady(): void {
-    const listener = this.#onReady
-    this.#onReady = undefined
-    listener?.()
+  #poll(): Result | Promise<never> | undefined {
+    if (this.#closed) return done
+    this.#deliverOffer()
+    const posting = this.#queue[this.#head]
+    if (!posting) {
+      if (!this.#failure) return undefined
+      this.#closed = true
+      return Promise.reject(this.#failure)
+    }
+    const { ackWindow = Infinity, onOffer } = this.#settings
+    if (this.#recent.length >= ackWindow) return undefined
+    this.#offered = true
+    const deliver = (): boolean => {
+      if (!this.#closed && this.#queue[this.#head] === posting) this.#deliverOffer()
+      return !this.#closed
+    }
+    if (onOffer) onOffer(deliver)
+    else this.#deliverOffer()
+    return { done: false, value: posting.event }
   }
 
-  #reset(): void {
+  #deliverOffer(): void {
+    if (!this.#offered) return
+    this.#offered = false
+    const posting = this.#queue[this.#head]!
+    const isChange = posting.event.type !== 'SYNCED'
+    this.#queue[this.#head++] = undefined
+    this.#inHand = true
+    this.#recent.push(posting)
+    if (isChange) this.#unfinished?.add(posting.event)
+    this.#dropFinished()
+    if (isChange) {
+      this.delivered++
+    } else if (!this.syncDelivered) {
+      this.syncDelivered = true
+      this.#settings.onFirstSync()
+    }
+    if (this.#head < this.#queue.length) return
     this.#queue = []
     this.#head = 0
     this.waitingSince = null
@@ -126,14 +161,9 @@ export class Outbox {
     this.#onEmptied = undefined
   }
 
-  #hand(posting: Posting): Result {
-    this.#inHand = posting
-    if (posting.event.type !== 'SYNCED') {
-      this.delivered++
-    } else if (!this.syncDelivered) {
-      this.syncDelivered = true
-      this.#onFirstSync()
-    }
-    return { done: false, value: posting.event }
+  #dropFinished(): void {
+    const recent = this.#recent
+    const unfinished = this.#unfinished
+    while (unfinished ? recent[0] && !unfinished.has(recent[0].event) : recent.length > 2) recent.shift()
   }
 }

@@ -1,12 +1,94 @@
+import type { Clock } from '../../api/clock.js'
 import type { WatchPhase } from '../../api/errors.js'
-import type { WatchStatus } from '../types.js'
+import { checkListener } from '../options.js'
+import type { Reporter } from '../status/reporter.js'
+import type { Watch, WatchStatus } from '../types.js'
 
 const worstFirst: readonly WatchPhase[] = ['stopped', 'backoff', 'listing', 'relisting', 'watching']
+// A status costs time for each namespace, and each namespace has changes to announce. Past this many they are batched.
+const maxUnbatched = 16
 
-/** Several namespaces as one: counts add up, and for the rest the worst one speaks. */
-export function mergeStatus(namespaces: Record<string, WatchStatus>): WatchStatus {
-  const all = Object.values(namespaces)
-  const total = (count: (status: WatchStatus) => number): number => all.reduce((sum, each) => sum + count(each), 0)
+/** The status of several namespaces as one, and its listeners. */
+export class MergedStatus {
+  readonly #members: ReadonlyMap<string, { readonly machine: Watch }>
+  readonly #clock: Clock
+  readonly #reporter: Reporter
+  readonly #listeners = new Set<(status: WatchStatus) => void>()
+  /** Machines are listened to only while we are, since that costs them timers. */
+  readonly #subscriptions = new Map<Watch, (() => void) | undefined>()
+  /** The watch that finds the namespaces. It can be stale, but has no objects to count. */
+  #leader: Watch | undefined
+  #synced = false
+  #cancelBatch: (() => void) | undefined
+
+  constructor(members: ReadonlyMap<string, { readonly machine: Watch }>, clock: Clock, reporter: Reporter) {
+    this.#members = members
+    this.#clock = clock
+    this.#reporter = reporter
+  }
+
+  snapshot(): WatchStatus {
+    const namespaces = Object.fromEntries([...this.#members].map(([name, { machine }]) => [name, machine.status]))
+    return merge(namespaces, this.#leader?.status, this.#synced)
+  }
+
+  subscribe(listener: (status: WatchStatus) => void): () => void {
+    checkListener(listener)
+    const own = (status: WatchStatus): void => listener(status)
+    this.#listeners.add(own)
+    for (const [machine, subscription] of this.#subscriptions) if (!subscription) this.follow(machine)
+    return () => {
+      if (!this.#listeners.delete(own) || this.#listeners.size > 0) return
+      for (const [machine, unsubscribe] of this.#subscriptions) this.#subscriptions.set(machine, void unsubscribe?.())
+      this.flush()
+    }
+  }
+
+  lead(machine: Watch): void {
+    this.follow((this.#leader = machine))
+  }
+
+  follow(machine: Watch): void {
+    this.#subscriptions.set(machine, this.#listeners.size > 0 ? machine.onStatus(() => this.#changed()) : undefined)
+  }
+
+  unfollow(machine: Watch): void {
+    this.#subscriptions.get(machine)?.()
+    this.#subscriptions.delete(machine)
+    this.#changed()
+  }
+
+  synced(): void {
+    this.#synced = true
+    if (this.#leader) queueMicrotask(() => this.#changed())
+  }
+
+  /** Announces now what a batch holds. */
+  flush(): void {
+    if (!this.#cancelBatch) return
+    this.#cancelBatch()
+    this.#cancelBatch = undefined
+    this.#announce()
+  }
+
+  #changed(): void {
+    const { size } = this.#members
+    if (size <= maxUnbatched) this.#announce()
+    else if (this.#listeners.size > 0) this.#cancelBatch ??= this.#clock.setTimer(() => this.flush(), size / 5)
+  }
+
+  #announce(): void {
+    if (this.#listeners.size === 0) return
+    const status = this.snapshot()
+    for (const listener of [...this.#listeners]) this.#reporter.attempt('onStatus listener', () => listener(status))
+  }
+}
+
+/** Counts add up, and for the rest the worst one speaks. */
+function merge(namespaces: Record<string, WatchStatus>, leader: WatchStatus | undefined, synced: boolean): WatchStatus {
+  const members = Object.values(namespaces)
+  const all = leader ? [leader, ...members] : members
+  const total = (count: (status: WatchStatus) => number): number => members.reduce((sum, each) => sum + count(each), 0)
   const totals = <Cause extends string>(
     counts: (status: WatchStatus) => Record<Cause, number>,
   ): Record<Cause, number> => {
@@ -15,12 +97,21 @@ export function mergeStatus(namespaces: Record<string, WatchStatus>): WatchStatu
     return Object.freeze(Object.fromEntries(sums) as Record<Cause, number>)
   }
   const finite = (value: number): number | null => (Number.isFinite(value) ? value : null)
+  const worst = <T>(order: readonly T[], of: (status: WatchStatus) => T): T =>
+    order.find(value => all.some(each => of(each) === value))!
   const errors = all.flatMap(each => each.lastError ?? []).sort((a, b) => b.at - a.at)
+  // A namespace that has only just joined is stale, and needs no bound for that.
+  const bounds = all.flatMap(each => (each.synced ? (each.lagBoundMs ?? Infinity) : []))
   return Object.freeze({
-    phase: worstFirst.find(phase => all.some(each => each.phase === phase))!,
-    synced: all.every(each => each.synced),
+    phase: worst(worstFirst, each => each.phase),
+    synced,
     staleSince: finite(Math.min(...all.map(each => each.staleSince ?? Infinity))),
     staleBoundMs: Math.max(...all.map(each => each.staleBoundMs)),
+    lagBoundMs: synced ? finite(Math.max(...bounds)) : null,
+    checks: Object.freeze({
+      connection: worst(['failing', 'off', 'passing'] as const, each => each.checks.connection),
+      restore: worst(['off', 'on'] as const, each => each.checks.restore),
+    }),
     silentMs: finite(Math.max(...all.map(each => each.silentMs ?? Infinity))),
     lastError: errors[0] ?? null,
     objects: total(each => each.objects),

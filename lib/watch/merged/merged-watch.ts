@@ -1,65 +1,101 @@
-import { type Checkpoint, sealCheckpoint } from '../events/checkpoint.js'
-import { alreadyConsumed, iteratorOver } from '../../api/iteration.js'
-import type { WatchMachine } from '../machine.js'
-import { mergeStatus } from './merged-status.js'
-import { checkListener } from '../options.js'
-import { done, openOutbox, type Outbox } from '../events/outbox.js'
-import type { SyncedEvent, Watch, WatchEvent, WatchStatus } from '../types.js'
+import { systemClock } from '../../api/clock.js'
+import { invalidOption } from '../../api/errors.js'
+import { alreadyConsumed, done, iteratorOver, Takers } from '../../api/iteration.js'
+import type { Host } from '../../api/transport.js'
+import { checkHonourable, sealCheckpoint, selectionOf } from '../events/checkpoint.js'
+import { ackWindowOf } from '../options.js'
+import type { Checkpoint, MachineOptions, SyncedEvent, Watch, WatchEvent, WatchStatus } from '../types.js'
+import { Reporter } from '../status/reporter.js'
+import type { Member } from './member.js'
+import { MergedStatus } from './merged-status.js'
 
 type Result = IteratorResult<WatchEvent, undefined>
 
+/** An event as its machine gave it, or with no member the first `SYNCED`. */
+type Arrival = { member?: Member; result: Result } | { error: unknown }
+
+interface Delivery {
+  readonly member: Member | undefined
+  readonly given: WatchEvent
+  readonly delivered: WatchEvent
+}
+
 /**
- * One watch over several namespaces, which take turns. An event stays with its machine until the consumer asks for it,
- * so each machine's status, `has()` and checkpoint stay exact.
+ * One watch over several namespaces, which take turns. Each machine is read through its own `next()`, and counts an
+ * event as delivered only when the consumer gets it, so its status, `has()` and checkpoint stay exact.
  */
 export class MergedWatch implements Watch {
-  readonly #members: ReadonlyMap<string, WatchMachine>
-  readonly #unsynced: Set<string>
+  protected readonly members = new Map<string, Member>()
+  protected readonly statuses: MergedStatus
+
+  readonly #options: MachineOptions
+  readonly #takers = new Takers<WatchEvent>(() => this.#poll())
+  readonly #arrivals: Arrival[] = []
+  /** What the first `SYNCED` waits for: members, and with undefined the set of members itself. */
+  readonly #unsynced = new Set<Member | undefined>([undefined])
   readonly #firstCauses = new Set<SyncedEvent['cause']>()
-  readonly #ready: string[] = []
-  readonly #takers: ((result: Result | Promise<Result>) => void)[] = []
-  /** As the consumer got it, and as its machine gave it. */
-  #inHand: { namespace: string; delivered: WatchEvent; given: WatchEvent } | undefined
+  readonly #unfinished = new Map<WatchEvent, Delivery>()
+  /** Members that have left, and stay only until their last events are finished. */
+  readonly #leaving = new Set<Member>()
+  #recent: Delivery[] = []
+  #inHand: Delivery | undefined
+  #onProgress: (() => void) | undefined
   #started = false
   #iterated = false
   #closed = false
 
-  constructor(members: ReadonlyMap<string, WatchMachine>) {
-    this.#members = members
-    this.#unsynced = new Set(members.keys())
+  constructor(options: MachineOptions, members: Member[], host: Host | undefined) {
+    this.#options = options
+    const { clock = systemClock, onError } = options
+    this.statuses = new MergedStatus(this.members, clock, new Reporter(onError, host, clock, () => this.status.phase))
+    for (const member of members) this.add(member)
   }
 
   get status(): WatchStatus {
-    const namespaces = Object.fromEntries([...this.#members].map(([name, member]) => [name, member.status]))
-    return mergeStatus(namespaces)
+    return this.statuses.snapshot()
   }
 
   onStatus(listener: (status: WatchStatus) => void): () => void {
-    checkListener(listener)
-    const subscriptions = [...this.#members.values()].map(member => member.onStatus(() => listener(this.status)))
-    return () => subscriptions.forEach(unsubscribe => unsubscribe())
+    return this.statuses.subscribe(listener)
   }
 
   has(name: string, namespace?: string): boolean {
-    if (namespace === undefined && this.#members.size === 1) [namespace] = this.#members.keys()
-    return namespace !== undefined && this.#members.get(namespace)?.has(name) === true
+    if (namespace === undefined && this.members.size === 1) [namespace] = this.members.keys()
+    return namespace !== undefined && this.members.get(namespace)?.machine.has(name) === true
   }
 
   checkpoint(event?: WatchEvent): Checkpoint {
-    const handled = event && event === this.#inHand?.delivered ? this.#inHand.given : undefined
-    const each = [...this.#members.values()].map(member => member.checkpoint(handled))
-    const origin = each.find(checkpoint => checkpoint.resource !== null) ?? each[0]!
-    return sealCheckpoint({ ...origin, scopes: each.flatMap(checkpoint => checkpoint.scopes) })
+    const inHand = this.#inHand
+    // Only the event in hand can still be left out, so once that is taken only the last one can be honoured.
+    const [before, last] = this.#recent.map(each => each.delivered)
+    if (!this.#options.ack && last) checkHonourable(event, [inHand ? before! : last, last])
+    const handled = event && event === inHand?.delivered ? inHand : undefined
+    const each = [...this.members.values()].map(member =>
+      member.machine.checkpoint(member === handled?.member ? handled.given : undefined),
+    )
+    const { cluster = null, resource = null } = each.find(checkpoint => checkpoint.resource !== null) ?? {}
+    const selection = each[0]?.selection ?? selectionOf(this.#options)
+    return sealCheckpoint({ cluster, resource, selection, scopes: each.flatMap(checkpoint => checkpoint.scopes) })
+  }
+
+  ack(event: WatchEvent): void {
+    if (!this.#options.ack) throw invalidOption('ack() needs option ack: "manual".')
+    const delivery = this.#unfinished.get(event)
+    this.#unfinished.delete(event)
+    delivery?.member?.machine.ack(delivery.given)
+    this.#dropLeavers()
+    this.#takers.serve()
   }
 
   relist(): void {
-    for (const member of this.#members.values()) member.relist()
+    for (const { machine } of this.members.values()) machine.relist()
   }
 
   async close(): Promise<void> {
     this.#closed = true
-    this.#serve()
-    await Promise.all([...this.#members.values()].map(member => member.close()))
+    this.#takers.serve()
+    await Promise.all([...this.members.values()].map(member => member.machine.close()))
+    this.statuses.flush()
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -67,13 +103,12 @@ export class MergedWatch implements Watch {
   }
 
   next(): Promise<Result> {
-    if (!this.#started) for (const namespace of this.#members.keys()) this.#listenTo(namespace)
-    this.#started = true
+    if (!this.#started) {
+      this.#started = true
+      this.begin()
+    }
     this.#take()
-    return new Promise(resolve => {
-      this.#takers.push(resolve)
-      this.#serve()
-    })
+    return this.#takers.next()
   }
 
   [Symbol.asyncIterator](): AsyncIterableIterator<WatchEvent> {
@@ -85,47 +120,117 @@ export class MergedWatch implements Watch {
     )
   }
 
-  #take(): void {
-    const taken = this.#inHand
-    this.#inHand = undefined
-    if (taken) this.#listenTo(taken.namespace)
+  versionIn(namespace = ''): string | null {
+    return this.members.get(namespace)?.machine.versionIn() ?? null
   }
 
-  #outboxOf(namespace: string): Outbox {
-    return this.#members.get(namespace)![openOutbox]()
+  onProgress(listener: () => void): () => void {
+    this.#onProgress = listener
+    return () => (this.#onProgress = undefined)
   }
 
-  #listenTo(namespace: string): void {
-    this.#outboxOf(namespace).whenReady(() => {
-      this.#ready.push(namespace)
-      if (this.#takers.length > 0) queueMicrotask(() => this.#serve())
-    })
+  /** Called by the first `next()`. */
+  protected begin(): void {
+    for (const member of this.members.values()) this.start(member)
+    this.complete()
   }
 
-  #serve(): void {
-    while (this.#takers.length > 0 && !this.#closed) {
-      this.#take()
-      const namespace = this.#ready.shift()
-      if (namespace === undefined) return
-      const result = this.#outboxOf(namespace).poll()
-      if (result instanceof Error) this.#takers.shift()!(Promise.reject(result))
-      if (result instanceof Error || result.done) return void this.close()
+  protected add(member: Member): void {
+    this.members.set(member.namespace, member)
+    if (!member.isLate) this.#unsynced.add(member)
+    member.machine.onProgress?.(() => this.#onProgress?.())
+    this.statuses.follow(member.machine)
+  }
 
-      const delivered = this.#translate(namespace, result.value)
-      this.#inHand = { namespace, delivered: delivered ?? result.value, given: result.value }
-      if (delivered) this.#takers.shift()!({ done: false, value: delivered })
+  protected start(member: Member): void {
+    this.#leaving.delete(member)
+    if (member.isStarted) return
+    member.isStarted = true
+    void this.#pull(member)
+  }
+
+  /** The first set of members is known. */
+  protected complete(): void {
+    this.arrive({ result: { done: false, value: { type: 'SYNCED', cause: 'resume' } } })
+  }
+
+  protected arrive(arrival: Arrival): void {
+    this.#arrivals.push(arrival)
+    this.#takers.serve()
+  }
+
+  async #pull(member: Member): Promise<void> {
+    try {
+      this.arrive({ member, result: await member.machine.next() })
+    } catch (error) {
+      this.arrive({ error })
     }
-    for (const taker of this.#takers.splice(0)) taker(done)
   }
 
-  /** Undefined for a `SYNCED` that must wait for the other namespaces. */
-  #translate(namespace: string, event: WatchEvent): WatchEvent | undefined {
+  #take(): void {
+    const member = this.#inHand?.member
+    this.#inHand = undefined
+    if (member && !this.#closed) void this.#pull(member)
+  }
+
+  #poll(): Result | Promise<never> | undefined {
+    while (!this.#closed) {
+      this.#take()
+      if (this.#unfinished.size >= (ackWindowOf(this.#options) ?? Infinity)) return undefined
+      const arrival = this.#arrivals.shift()
+      if (!arrival) return undefined
+      if ('error' in arrival) return this.#end(Promise.reject(arrival.error))
+      const { member, result } = arrival
+      // A member that has left is closed, and its end is not ours.
+      if (member && this.members.get(member.namespace) !== member) continue
+      if (result.done || member?.deliver() === false) return this.#end(done)
+
+      const given = result.value
+      const delivered = this.#translate(member, given)
+      this.#inHand = { member, given, delivered: delivered ?? given }
+      if (!delivered) continue
+      this.#recent = [...this.#recent.slice(-1), this.#inHand]
+      if (this.#options.ack && given.type !== 'SYNCED') this.#unfinished.set(delivered, this.#inHand)
+      return { done: false, value: delivered }
+    }
+    return done
+  }
+
+  #end<T>(result: T): T {
+    this.#closed = true
+    // Not from here: a status listener may call back in while takers are being served.
+    queueMicrotask(() => void this.close())
+    return result
+  }
+
+  /** Undefined for a `SYNCED` that must wait for the other namespaces, or that only ends a member. */
+  #translate(member: Member | undefined, event: WatchEvent): WatchEvent | undefined {
+    const wasSynced = this.#unsynced.size === 0
+    if (event.type === 'ADDED' && event.initial && wasSynced) return { ...event, initial: false }
     if (event.type !== 'SYNCED') return event
-    if (this.#unsynced.size === 0) return { ...event, namespace }
-    this.#unsynced.delete(namespace)
-    this.#firstCauses.add(event.cause)
+    if (member?.isEmptied) {
+      this.#leaving.add(member)
+      queueMicrotask(() => this.#dropLeavers())
+    }
+    if (wasSynced) return member && !member.isEmptied ? { ...event, namespace: member.namespace } : undefined
+    this.#unsynced.delete(member)
+    if (member) this.#firstCauses.add(event.cause)
     if (this.#unsynced.size > 0) return undefined
-    const cause = (['initial', 'relist'] as const).find(each => this.#firstCauses.has(each)) ?? 'resume'
-    return { type: 'SYNCED', cause }
+    this.statuses.synced()
+    const fallback = this.#firstCauses.size > 0 ? 'resume' : 'initial'
+    return {
+      type: 'SYNCED',
+      cause: (['initial', 'relist'] as const).find(each => this.#firstCauses.has(each)) ?? fallback,
+    }
+  }
+
+  #dropLeavers(): void {
+    for (const member of this.#leaving) {
+      if ([...this.#unfinished.values()].some(delivery => delivery.member === member)) continue
+      this.#leaving.delete(member)
+      this.members.delete(member.namespace)
+      void member.machine.close()
+      this.statuses.unfollow(member.machine)
+    }
   }
 }

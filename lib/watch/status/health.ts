@@ -1,148 +1,136 @@
 import type { Clock } from '../../api/clock.js'
-import type { WatchPhase } from '../../api/errors.js'
-import type { Link } from '../../api/transport.js'
+import type { VigilError, WatchPhase } from '../../api/errors.js'
+import { SilenceTimer } from '../../api/silence-timer.js'
+import { type Link, unguardedBoundMs } from '../../api/transport.js'
 import type { Journal } from '../events/journal.js'
+import type { State, Step } from '../state.js'
+import type { MachineOptions, WatchStatus } from '../types.js'
+import type { Evidence } from './evidence.js'
+import type { Pace } from './pace.js'
 import type { Reporter } from './reporter.js'
-import type { Explanation } from '../transitions.js'
-import type { ReconnectCause, RelistCause, Transition, WatchStatus } from '../types.js'
 
 // A reconnect or a backlog shorter than this is part of normal running.
 const graceMs = 1000
-// Longer than a round trip for flow control: a stream this quiet had nothing more to send.
-const caughtUpMs = 250
 
-/** Keeps what `status` shows, and tells its listeners of changes. */
+interface Observed {
+  readonly options: MachineOptions
+  readonly journal: Journal
+  readonly evidence: Evidence
+  readonly pace: Pace
+  readonly reporter: Reporter
+  readonly collection: { readonly clock: Clock; readonly idleTimeoutMs: number }
+}
+
+/** Keeps what `status` shows, and tells its listeners of changes. It decides nothing. */
 export class Health {
+  /** That of the latest transition. */
   phase: WatchPhase
-  readonly #reconnects: Record<ReconnectCause, number> = {
-    ended: 0,
-    goaway: 0,
-    idle: 0,
-    dead: 0,
-    network: 0,
-    refused: 0,
-  }
-  readonly #relists: Record<RelistCause, number> = {
-    expired: 0,
-    future: 0,
-    stuck: 0,
-    moved: 0,
-    requested: 0,
-    interval: 0,
-  }
+  bytes = 0
+  heardAt: number | null = null
+  /** Since when the stream's bytes have been queued on a slow link. */
+  backlogSince: number | null = null
 
-  readonly #journal: Journal
-  readonly #reporter: Reporter
+  readonly #counts = {
+    reconnects: { ended: 0, goaway: 0, idle: 0, dead: 0, network: 0, refused: 0 },
+    relists: { expired: 0, future: 0, stuck: 0, moved: 0, requested: 0, interval: 0 },
+  }
+  readonly #observed: Observed
   readonly #clock: Clock
-  readonly #idleTimeoutMs: number
   readonly #createdAt: number
+  #state: State
   #listeners: Set<(status: WatchStatus) => void> | undefined
   #link: Link | undefined
-  #boundMs: number | undefined
-  #bytes = 0
-  #heardAt: number | null = null
+  /** The last link's bound, which serves until the next has answered. */
+  #lastBoundMs = Infinity
   #lastError: WatchStatus['lastError'] = null
   /** With no accepted stream: since when, and from when `status` says so. */
   #gap: { since: number; showAt: number } | undefined
-  #behindSince: number | null = null
-  #catchUpMs = 0
-  #listenedAt = 0
-  /** How long the stream's latest bytes may have lain unread. */
-  #unreadMs = 0
   #wallOffset = 0
   #announcedStaleSince: number | null = null
   /** A passing staleness can reach listeners in another namespace's announcement, and its end must reach them too. */
   #shownUnannounced = false
   #cancelRecheck: (() => void) | undefined
+  #expiry: SilenceTimer | undefined
 
-  constructor(phase: WatchPhase, journal: Journal, reporter: Reporter, clock: Clock, idleTimeoutMs: number) {
-    this.phase = phase
-    this.#journal = journal
-    this.#reporter = reporter
-    this.#clock = clock
-    this.#idleTimeoutMs = idleTimeoutMs
-    this.#createdAt = clock.now()
+  constructor(observed: Observed, state: State) {
+    this.#observed = observed
+    this.#state = state
+    this.phase = state.place.phase
+    this.#clock = observed.collection.clock
+    this.#createdAt = this.#clock.now()
     this.#gap = { since: this.#createdAt, showAt: this.#createdAt }
   }
 
-  get bytes(): number {
-    return this.#bytes
-  }
-
   heard(byteCount: number): void {
-    this.#bytes += byteCount
-    this.#heardAt = this.#clock.now()
+    this.bytes += byteCount
+    this.heardAt = this.#clock.now()
   }
 
-  /** `boundMs` replaces the link's own bound, for a watch that stays on a draining connection. */
-  linked(link: Link | undefined, boundMs?: number): void {
+  linked(link: Link | undefined): void {
     this.#link = link
-    this.#boundMs = boundMs
+    this.#lastBoundMs = Infinity
+    this.heard(0)
   }
 
-  accepted(): void {
-    this.#gap = undefined
-    this.#unreadMs = 0
-    this.#reporter.endEpisode()
-    this.announce()
+  failed({ code, message }: VigilError): void {
+    this.#lastError = Object.freeze({ code, message, at: this.#clock.wallTime() })
   }
 
-  moved({ from, to, cause, error }: Transition, explanation: Explanation): void {
-    this.phase = to
-    if (explanation.countsAs === 'relist') this.#relists[explanation.cause]++
-    if (explanation.countsAs === 'reconnect') this.#reconnects[explanation.cause]++
-    if (error) this.#lastError = Object.freeze({ code: error.code, message: error.message, at: this.#clock.wallTime() })
-
-    const now = this.#clock.now()
-    // A connection found dead may have been so for the whole bound in force.
-    const foundDead = cause === 'dead' || cause === 'idle'
-    const since = foundDead ? Math.max(now - this.#staleBoundMs(), this.#heardAt ?? 0) : now
-    const routine = from === 'watching' && to === 'watching' && !error
-    this.#gap ??= { since, showAt: now + graceMs }
-    if (!routine) this.#gap.showAt = now
-    this.linked(undefined, this.#staleBoundMs())
-  }
-
-  /** After each wait for the consumer. It stays behind until the network has taken as long as it last did. */
-  waitedForConsumer(waitMs: number): void {
-    this.#behindSince ??= this.#clock.now() - waitMs
-    this.#catchUpMs = Math.min(waitMs, caughtUpMs)
-    this.#unreadMs += waitMs
-  }
-
-  /** After each wait for a stream. One event may take many chunks, so the waits add up. */
-  waitedForNetwork(waitMs: number): void {
-    this.#listenedAt = this.#clock.now()
-    if (waitMs > caughtUpMs) this.#unreadMs = 0
-    if ((this.#catchUpMs -= waitMs) <= 0) this.#behindSince = null
-  }
-
-  /** How long the server could have been down without our seeing a failure. */
-  get unattendedMs(): number {
-    return this.#unreadMs + this.#clock.now() - Math.max(this.#heardAt ?? 0, this.#listenedAt)
+  /** Sees every step, and says whether the listeners should be told. */
+  observe({ state, cause, countsAs }: Step, error: VigilError | undefined): boolean {
+    const { place } = state
+    const before = this.#state
+    const isWatching = place.phase === 'watching'
+    if (cause) {
+      if (countsAs) (this.#counts[countsAs] as Record<string, number>)[cause]!++
+      if (error) this.failed(error)
+      const now = this.#clock.now()
+      const routine = this.phase === 'watching' && isWatching && !error
+      this.#gap ??= { since: this.#blindSince(cause, error), showAt: now + graceMs }
+      if (!routine) this.#gap.showAt = now
+      this.#lastBoundMs = this.#staleBoundMs()
+      this.#link = undefined
+      this.backlogSince = null
+      this.phase = place.phase
+    }
+    this.#state = state
+    const hasCaughtUp = isWatching && place.stream === 'accepted' && this.#gap !== undefined
+    if (hasCaughtUp) {
+      this.#gap = undefined
+      this.#observed.reporter.endEpisode()
+    }
+    return (
+      Boolean(cause) ||
+      hasCaughtUp ||
+      state.probeRefused !== before.probeRefused ||
+      isUnguarded(state) !== isUnguarded(before)
+    )
   }
 
   snapshot(): WatchStatus {
-    const { outbox, size } = this.#journal
-    const silences = [
-      this.#heardAt === null ? Infinity : this.#clock.now() - this.#heardAt,
-      this.#link?.silentMs ?? Infinity,
-    ]
-    const silentMs = Math.min(...silences)
+    const { journal, evidence } = this.#observed
+    const { outbox } = journal
+    const silentMs = Math.min(this.#clock.now() - (this.heardAt ?? -Infinity), this.#link?.silentMs ?? Infinity)
     const staleSince = this.#staleSince()
-    this.#shownUnannounced ||= staleSince !== this.#announcedStaleSince
+    this.#shownUnannounced ||= this.#isNews(staleSince)
+    const isBounded = evidence.provenAt !== undefined && outbox.syncDelivered
     return Object.freeze({
       phase: this.phase,
       synced: outbox.syncDelivered,
       staleSince,
       staleBoundMs: this.#staleBoundMs(),
+      lagBoundMs: isBounded ? evidence.boundMs : null,
+      checks: Object.freeze({
+        connection: this.#state.polls ? 'off' : evidence.verdict,
+        restore: this.#state.probeRefused ? 'off' : 'on',
+      }),
       silentMs: silentMs === Infinity ? null : Math.round(silentMs),
       lastError: this.#lastError,
-      objects: size,
+      objects: journal.size,
       events: outbox.delivered,
-      bytes: this.#bytes,
-      reconnects: Object.freeze({ ...this.#reconnects }),
-      relists: Object.freeze({ ...this.#relists }),
+      bytes: this.bytes,
+      reconnects: Object.freeze({ ...this.#counts.reconnects }),
+      relists: Object.freeze({ ...this.#counts.relists }),
     })
   }
 
@@ -156,39 +144,84 @@ export class Health {
   }
 
   announce(): void {
-    if (this.phase === 'stopped') this.#cancelRecheck?.()
+    if (this.phase === 'stopped') {
+      this.#cancelRecheck?.()
+      this.#expiry?.stop()
+    }
     if (!this.#listeners?.size) return
     const status = this.snapshot()
     this.#announcedStaleSince = status.staleSince
     this.#shownUnannounced = false
-    for (const listener of [...this.#listeners]) this.#reporter.attempt('onStatus listener', () => listener(status))
+    const { reporter } = this.#observed
+    for (const listener of [...this.#listeners]) reporter.attempt('onStatus listener', () => listener(status))
     this.expectChange()
   }
 
-  /** Staleness can begin by time alone. A timer looks out for that, but only while someone listens. */
+  /** Announces only if the staleness has changed. */
+  recheck(): void {
+    if (!this.#listeners?.size) return
+    if (this.#shownUnannounced || this.#isNews(this.#staleSince())) this.announce()
+    else this.expectChange()
+  }
+
+  /** Staleness can begin and end by time alone. Timers look out for that, but only while someone listens. */
   expectChange(): void {
+    const { journal, evidence, pace } = this.#observed
     if (!this.#listeners?.size || this.#cancelRecheck || this.phase === 'stopped') return
-    const { syncDelivered, waitingSince } = this.#journal.outbox
-    const inGrace = this.#gap !== undefined && this.#announcedStaleSince === null
-    const backlogged = waitingSince !== null || (!this.#gap && this.#announcedStaleSince !== null)
-    if (!syncDelivered || !(inGrace || backlogged)) return
+    if (!journal.outbox.syncDelivered) return
+    const isShown = this.#announcedStaleSince !== null
+    const expiresAt = (): number | undefined =>
+      this.#announcedStaleSince === null && evidence.provenAt !== undefined ? evidence.expiresAt : undefined
+    ;(this.#expiry ??= new SilenceTimer(this.#clock, expiresAt, () => this.recheck())).start()
+    const isBacklogged = journal.outbox.waitingSince !== null || pace.behindSince !== null
+    if (!isBacklogged && isShown === (this.#gap !== undefined)) return
     this.#cancelRecheck = this.#clock.setTimer(() => {
       this.#cancelRecheck = undefined
-      if (!this.#shownUnannounced && this.#staleSince() === this.#announcedStaleSince) this.expectChange()
-      else this.announce()
+      this.recheck()
     }, graceMs / 2)
   }
 
+  /** A staleness that lasts is announced once, however its date moves on. */
+  #isNews(staleSince: number | null): boolean {
+    const announced = this.#announcedStaleSince
+    return staleSince === null || announced === null ? staleSince !== announced : staleSince < announced - graceMs
+  }
+
+  /** How far back changes may be missing, when a stream has ended for this cause. */
+  #blindSince(cause: Step['cause'], error: VigilError | undefined): number {
+    const now = this.#clock.now()
+    const { evidence } = this.#observed
+    if (cause !== 'dead' && cause !== 'idle') return Math.min(now, this.#lagSince())
+    // A connection found dead may have been so for the whole bound in force. One that was alive tells nothing.
+    const wasAlive = cause === 'idle' || error?.code === 'VIGIL_STALE'
+    const since = Math.max(now - this.#staleBoundMs(), this.heardAt ?? 0)
+    return Math.min(since, this.#lagSince(), (wasAlive ? evidence.provenAt : undefined) ?? now)
+  }
+
   #staleBoundMs(): number {
-    return Math.min(this.#boundMs ?? this.#link?.staleBoundMs ?? Infinity, this.#idleTimeoutMs)
+    const boundMs = isUnguarded(this.#state) ? unguardedBoundMs : (this.#link?.staleBoundMs ?? this.#lastBoundMs)
+    return Math.min(boundMs, this.#observed.collection.idleTimeoutMs)
+  }
+
+  /** Since when a stream that is open may have lacked changes. Infinity if nothing says so. */
+  #lagSince(): number {
+    const { evidence, options } = this.#observed
+    const { provenAt, verdict } = evidence
+    const isUnproven =
+      verdict === 'failing' ||
+      (provenAt === undefined
+        ? verdict !== 'off' && options.maxLagMs !== undefined
+        : this.#clock.now() >= evidence.expiresAt)
+    return Math.min(isUnproven ? (provenAt ?? this.#createdAt) : Infinity, this.backlogSince ?? Infinity)
   }
 
   #staleSince(): number | null {
     const now = this.#clock.now()
-    const { syncDelivered, waitingSince } = this.#journal.outbox
-    let since = syncDelivered ? Infinity : this.#createdAt
+    const { journal, pace } = this.#observed
+    const { syncDelivered, waitingSince } = journal.outbox
+    let since = syncDelivered ? this.#lagSince() : this.#createdAt
     if (this.#gap && now >= this.#gap.showAt) since = Math.min(since, this.#gap.since)
-    const heldSince = waitingSince === null ? Infinity : (this.#behindSince ?? waitingSince)
+    const heldSince = Math.min(waitingSince ?? Infinity, pace.behindSince ?? Infinity)
     if (now - heldSince >= graceMs) since = Math.min(since, heldSince)
     if (since === Infinity) return null
 
@@ -197,4 +230,8 @@ export class Health {
     if (Math.abs(offset - this.#wallOffset) > graceMs) this.#wallOffset = offset
     return Math.round(since + this.#wallOffset)
   }
+}
+
+function isUnguarded({ place }: State): boolean {
+  return place.phase === 'watching' && place.unguarded
 }

@@ -2,7 +2,7 @@ import { Honesty } from './honesty.js'
 import { ScopeTraffic } from './traffic.js'
 
 const defaultIdleTimeoutMs = 90_000
-const routineCodes = ['VIGIL_EXPIRED', 'VIGIL_FUTURE_VERSION']
+const routineRelists = 3
 
 /** What a handler throws on purpose. */
 export class PlannedMistake extends Error {}
@@ -15,6 +15,7 @@ export class Auditor {
   /** By namespace, or under undefined for all of them. */
   #scopes = new Map()
   #announced
+  #lists = 0
 
   constructor(world, checkpoint) {
     this.#world = world
@@ -49,6 +50,7 @@ export class Auditor {
       }
     })
     if (exchange.purpose === 'discovery') return
+    if (exchange.purpose === 'list' && !exchange.query.continue) this.#lists++
     const scope = this.#scopes.get(exchange.namespace)
     if (scope) scope.traffic.sawRequest(exchange)
     else this.#world.fail('protocol', `${exchange} is for a namespace that was not asked for`)
@@ -56,7 +58,8 @@ export class Auditor {
 
   sawError({ code, cause }) {
     const { fail } = this.#world
-    if (routineCodes.includes(code)) fail('noise', `onError got the routine ${code}`)
+    const isRoutine = code === 'VIGIL_FUTURE_VERSION' || (code === 'VIGIL_EXPIRED' && this.#lists < routineRelists)
+    if (isRoutine) fail('noise', `onError got the routine ${code}`)
     // Anything thrown inside the machine passes for a network failure, so a bug could hide as one.
     const isBug = [TypeError, RangeError, ReferenceError].some(kind => cause instanceof kind)
     if (isBug || (code === 'VIGIL_CALLBACK' && !(cause instanceof PlannedMistake))) fail('crash', cause.stack)

@@ -1,0 +1,58 @@
+import type { Clock } from '../api/clock.js'
+import type { AnyObject, WatchFrame } from '../api/objects.js'
+import type { Shard } from './shard.js'
+
+/** Which objects, and in what form. */
+export interface SelectOptions {
+  name?: string
+  labelSelector?: string
+  fieldSelector?: string
+  shard?: Shard
+  metadataOnly?: boolean
+  omitManagedFields?: boolean
+  pageSize?: number
+  idleTimeoutMs?: number
+  signal?: AbortSignal
+}
+
+/** Some of a list's objects. The last batch that has a version gives the version of the whole list. */
+export interface ListBatch<T = AnyObject> {
+  readonly items: readonly T[]
+  readonly resourceVersion?: string
+}
+
+export interface SourceListRequest {
+  readonly signal: AbortSignal
+  /** Whether to ask for a streaming list. Throwing `VIGIL_BAD_REQUEST` or `VIGIL_IDLE` then falls back on pages. */
+  readonly streaming?: boolean
+  /** The last list expired before its end, so this one should not wait for the consumer. */
+  readonly hurry?: boolean
+}
+
+export interface SourceProbeRequest {
+  readonly signal: AbortSignal
+  readonly resourceVersion: string
+}
+
+export interface SourceWatchRequest extends SourceProbeRequest {
+  /** When the stream should end by itself. */
+  readonly timeoutSeconds: number
+}
+
+/** Where a machine gets its objects. Each call's signal aborts when the machine has no more use for it. */
+export interface Source<T = AnyObject> {
+  /** Every object. It must throw, and not just end, if it cannot give them all. */
+  list(request: SourceListRequest): AsyncIterable<ListBatch<T>>
+  /** Resolves once the watch is accepted, to the frames after that version, in batches. */
+  watch(request: SourceWatchRequest): Promise<AsyncIterable<readonly WatchFrame<T>[]>>
+  /** Rejects with `VIGIL_FUTURE_VERSION` if the source has gone back to before that version. */
+  probe?(request: SourceProbeRequest): Promise<void>
+}
+
+/** @internal Gives a client's lists their turns. */
+export interface Admission {
+  /** Resolves to a function that ends the turn. A list that is `underWay` goes before those that have not begun. */
+  enter(signal: AbortSignal, underWay: boolean): Promise<() => void>
+  /** After a 429. */
+  slowDown(waitMs: number, clock: Clock): void
+}
