@@ -41,7 +41,7 @@ export function kubercCheck(exec: Entry, around: Surroundings): () => Promise<vo
 /** Only a document that speaks of plugins is parsed: a mistake among aliases is no concern of ours. */
 async function allowedBy(text: string, around: Surroundings): Promise<'all' | string[]> {
   for (const document of text.split(/^---(?=\s)/m)) {
-    if (!/^[^#\r\n]*credentialPlugin/m.test(document)) continue
+    if (!/^(?![ \t]*#).*credentialPlugin/m.test(document)) continue
     const preference = await parseData(document)
     if (!isRecord(preference)) throw new Error('the top level is not a mapping')
     if (policyField in preference || listField in preference) return commandsIn(preference, around)

@@ -21,6 +21,11 @@ const beyondKubectl135 = [
     `${header}credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [command: login]`,
   ],
   ['a broken kuberc with a policy', false, `${denyAll}aliases: [`],
+  [
+    'DenyAll in JSON, after a #',
+    false,
+    JSON.stringify({ aliases: [{ name: '#' }], credentialPluginPolicy: 'DenyAll' }),
+  ],
   ['DenyAll with no apiVersion', false, 'credentialPluginPolicy: DenyAll'],
 ]
 for (const [what, runs, ...row] of [...policies, ...beyondKubectl135]) {
