@@ -199,17 +199,23 @@ t.test('an informer may start the moment that its CRD is Established', async t =
   const versions = [{ name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }]
   const isEstablished = crd =>
     crd.status?.conditions?.some(each => each.type === 'Established' && each.status === 'True')
-  const failures = []
+  const follow = async ({ group, names: { plural, kind } }, name) => {
+    await client.waitFor(crds, { name }, isEstablished)
+    const informers = [{ apiVersion: `${group}/v1`, kind }, plural, name].map(each =>
+      client.informer(each, { onError() {} }),
+    )
+    const outcomes = await Promise.allSettled(informers.map(informer => informer.synced))
+    await Promise.all(informers.map(informer => informer.close()))
+    return outcomes.flatMap(({ reason }) => reason?.message ?? [])
+  }
+  // Discovery lags most while further definitions arrive, so no creation waits for the informers before it.
+  const following = []
   for (let index = 0; index < 30; index++) {
     const [plural, group] = [`parts${index}`, `g${index % 10}.example.org`]
     const name = `${plural}.${group}`
     const spec = { group, scope: 'Cluster', names: { plural, kind: `Part${index}` }, versions }
-    const established = client.waitFor(crds, { name }, isEstablished)
+    following.push(follow(spec, name))
     await admin.create(`/apis/apiextensions.k8s.io/v1/${crds}`, { metadata: { name }, spec })
-    await established
-    const informer = client.informer(index % 2 ? name : plural, { onError() {} })
-    await informer.synced.catch(error => failures.push(error.message))
-    await informer.close()
   }
-  t.strictSame(failures, [])
+  t.strictSame((await Promise.all(following)).flat(), [])
 })
