@@ -10,17 +10,17 @@ const finalizer = 'example.com/scheduler'
 
 const client = await createClient()
 const { namespace } = client
-const pods = await client.resolve('pods')
+const pods = client.resource('pods')
 
-async function send(request) {
+/** Both writes below are safe to repeat: a second try that finds the work done fails with `doneCode`. */
+async function insist(write, doneCode) {
   for (;;) {
     try {
-      return await (await client.transport.request(request)).json()
+      return await write()
     } catch (error) {
-      const code = error.status?.code
-      if (code === 409 || (code === 404 && request.method === 'PATCH')) return // An earlier try did it.
-      if (code < 500 && code !== 429) throw error
-      await sleep(error.retryAfterMs ?? 1000)
+      if (error.code === doneCode) return
+      if (!error.mayHaveApplied && !/CONNECT|THROTTLED|TIMEOUT/.test(error.code)) throw error
+      await sleep(1000)
     }
   }
 }
@@ -31,19 +31,15 @@ async function settle({ metadata: { name, deletionTimestamp, finalizers }, statu
   if (!endings.has(name)) endings.set(name, ending)
   writeFileSync(`${file}.new`, JSON.stringify([...endings]), { flush: true })
   renameSync(`${file}.new`, file)
-  await send({
-    method: 'PATCH',
-    path: pods.path({ namespace, name }),
-    headers: { 'content-type': 'application/strategic-merge-patch+json' },
-    body: { metadata: { '$deleteFromPrimitiveList/finalizers': [finalizer] } },
-  })
+  const release = { metadata: { '$deleteFromPrimitiveList/finalizers': [finalizer] } }
+  await insist(() => pods.patch({ namespace, name }, release, { type: 'strategic' }), 'VIGIL_NOT_FOUND')
   console.log(name, endings.get(name))
 }
 
 for (const name of jobs.filter(job => !endings.has(job))) {
-  const metadata = { name, labels: { app: 'scheduler' }, finalizers: [finalizer] }
+  const metadata = { namespace, name, labels: { app: 'scheduler' }, finalizers: [finalizer] }
   const spec = { restartPolicy: 'Never', containers: [{ name: 'job', image: 'busybox', args: ['true'] }] }
-  await send({ method: 'POST', path: pods.path({ namespace }), body: { metadata, spec } })
+  await insist(() => pods.create({ metadata, spec }), 'VIGIL_ALREADY_EXISTS')
 }
 
 const watch = client.watch('pods', { namespace, labelSelector: 'app=scheduler' })

@@ -7,6 +7,30 @@ export interface ObjectMeta {
   annotations?: Record<string, string>
 }
 
+export interface OwnerReference {
+  apiVersion: string
+  kind: string
+  name: string
+  uid: string
+  controller?: boolean
+  blockOwnerDeletion?: boolean
+}
+
+/** An RFC 3339 string. It is not typed as one, so that an object still fits client-node's models, which say `Date`. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+type Timestamp = any
+
+/** All the standard fields. `ObjectMeta` has fewer, because every object type of a caller's must fit it. */
+export interface StandardMeta extends ObjectMeta {
+  generateName?: string
+  generation?: number
+  creationTimestamp?: Timestamp
+  deletionTimestamp?: Timestamp
+  deletionGracePeriodSeconds?: number
+  finalizers?: string[]
+  ownerReferences?: OwnerReference[]
+}
+
 /** The least that a type must have to stand for a Kubernetes object. */
 export interface KubeObject {
   apiVersion?: string
@@ -14,9 +38,9 @@ export interface KubeObject {
   metadata?: ObjectMeta
 }
 
-/** The default object type: any field can be read, and none is trusted. */
+/** The default object type: any field can be read, and only standard metadata has a type. */
 export interface AnyObject extends KubeObject {
-  metadata?: ObjectMeta & Record<string, unknown>
+  metadata?: StandardMeta & Record<string, unknown>
   [field: string]: unknown
 }
 

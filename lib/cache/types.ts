@@ -13,13 +13,17 @@ export type InformerEvent<Stored = Delivered<AnyObject>> =
 /** The values under which an object is filed: one, several or none. */
 export type Indexer<Stored> = (object: Stored) => string | readonly string[] | undefined | null
 
-export interface InformerOptions<T extends KubeObject = AnyObject, Stored = Delivered<T>> extends Omit<
-  WatchOptions<T>,
-  'resumeFrom' | 'ack' | 'ackWindow'
-> {
+// Names are checked only when declared: inference loses those that are spread in, and would refuse correct programs.
+type Uninferred<Index extends string> = [Index][Index extends unknown ? 0 : never]
+
+export interface InformerOptions<
+  T extends KubeObject = AnyObject,
+  Stored = Delivered<T>,
+  Index extends string = string,
+> extends Omit<WatchOptions<T>, 'resumeFrom' | 'ack' | 'ackWindow'> {
   /** Runs once per object, before it is stored. It may change its argument. */
   transform?: (object: Delivered<T>) => Stored
-  indexes?: Record<string, Indexer<Stored>>
+  indexes?: Record<Uninferred<Index>, Indexer<Stored>>
 }
 
 export interface InformerQuery {
@@ -30,7 +34,9 @@ export interface InformerQuery {
 /** The result of a write through `client.resource()`, or the key of one whose result is not known. */
 export type Written = KubeObject | ObjectKey
 
-export interface Informer<Stored = Delivered<AnyObject>> extends AsyncIterable<InformerEvent<Stored>> {
+export interface Informer<Stored = Delivered<AnyObject>, Index extends string = string> extends AsyncIterable<
+  InformerEvent<Stored>
+> {
   /** Resolves when the cache is first complete, and rejects on a failed start. Reads before it throw. */
   readonly synced: Promise<void>
   /** `name` may also be `namespace/name`. */
@@ -38,7 +44,7 @@ export interface Informer<Stored = Delivered<AnyObject>> extends AsyncIterable<I
   /** Resolves once the cache reflects that write, or something newer. For a key: what the server has under it now. */
   seen(written: Written, options?: { signal?: AbortSignal }): Promise<void>
   list(query?: InformerQuery): Stored[]
-  byIndex(index: string, value: string): Stored[]
+  byIndex(index: Index, value: string): Stored[]
   /** Calls are awaited in order. Returns a function that unsubscribes. */
   on<Type extends InformerEvent['type'] | '*'>(
     type: Type,

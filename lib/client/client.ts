@@ -27,10 +27,11 @@ export interface Client {
   readonly transport: ClientTransport
   readonly status: TransportStatus
   watch<T extends KubeObject = AnyObject>(resource: Resource, options?: WatchOptions<T>): Watch<T>
-  informer<T extends KubeObject = AnyObject, Stored = Delivered<T>>(
+  /** Give `Index`, the names of the indexes, to have them checked. */
+  informer<T extends KubeObject = AnyObject, Stored = Delivered<T>, Index extends string = string>(
     resource: Resource,
-    options?: InformerOptions<T, Stored>,
-  ): Informer<Stored>
+    options?: InformerOptions<T, Stored, Index>,
+  ): Informer<Stored, Index>
   list<T extends KubeObject = AnyObject>(resource: Resource, options?: ListOptions): AsyncIterable<Delivered<T>>
   /** Resolves to the first selected object for which the predicate holds. */
   waitFor<T extends KubeObject = AnyObject>(

@@ -2,7 +2,17 @@
 export type { Clock } from '../api/clock.js'
 export { type ErrorCode, type ErrorPhase, VigilError, type VigilErrorDetails, type WatchPhase } from '../api/errors.js'
 export type { Limits } from '../api/limits.js'
-export type { AnyObject, Delivered, KubeObject, ObjectMeta, ObjectStub, Status, WatchFrame } from '../api/objects.js'
+export type {
+  AnyObject,
+  Delivered,
+  KubeObject,
+  ObjectMeta,
+  ObjectStub,
+  OwnerReference,
+  StandardMeta,
+  Status,
+  WatchFrame,
+} from '../api/objects.js'
 export type { Query } from '../api/paths.js'
 export type {
   ClientTransport,

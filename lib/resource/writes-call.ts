@@ -21,11 +21,14 @@ export interface CallTarget {
   readonly clock: Clock
 }
 
+/** Gets the JSON at a path, within the call's deadline. */
+export type Read = (path: string) => Promise<AnyObject>
+
 /** One request about one object, with its discovery, deadline and safe retries. Errors have `mayHaveApplied`. */
 export async function call(
   { transport, ref, closing, clock }: CallTarget,
   { timeoutMs = defaultTimeoutMs, signal: caller, dryRun }: CreateOptions,
-  build: (entry: Entry) => TransportRequest,
+  build: (entry: Entry, read: Read) => Promise<TransportRequest>,
 ): Promise<[answer: AnyObject, entry: Entry]> {
   const { limits = defaultLimits } = transport
   const dueAt = clock.now() + timeoutMs
@@ -34,9 +37,15 @@ export async function call(
   const lookup = { clock, signal, idleTimeoutMs: defaultIdleTimeoutMs }
   // True from when a write is handed to the transport until something proves that it had no effect.
   let mayHaveApplied = false
+  // A write that was built from a read of its own can be built again after a version conflict.
+  let hasRead = false
 
-  async function send(entry: Entry): Promise<[AnyObject, Entry]> {
-    const request = build(entry)
+  function read(path: string): Promise<AnyObject> {
+    hasRead = true
+    return exchange({ method: 'GET', path })
+  }
+
+  async function exchange(request: TransportRequest): Promise<AnyObject> {
     signal.throwIfAborted()
     mayHaveApplied = request.method !== 'GET' && !dryRun
     let response
@@ -49,9 +58,11 @@ export async function call(
     // A 5xx proves nothing: a gateway, or the server itself, may have given up on a write that then went through.
     if (!succeeded(response) && response.status < 500) mayHaveApplied = false
     const answer = await readJson(response, response.body, limits)
-    if (isRecord(answer)) return [answer, entry]
+    if (isRecord(answer)) return answer
     throw new VigilError('VIGIL_BAD_RESPONSE', 'The response is not an object. Check the server URL.')
   }
+
+  const send = async (entry: Entry): Promise<[AnyObject, Entry]> => [await exchange(await build(entry, read)), entry]
 
   async function attempt(): Promise<[AnyObject, Entry]> {
     const entry = await discover(transport, ref, lookup)
@@ -68,7 +79,9 @@ export async function call(
     const { code, retryAfterMs } = error
     if (mayHaveApplied || clock.now() + Math.min(retryAfterMs ?? 0, limits.maxRetryAfterMs) >= dueAt) return false
     if (code === 'VIGIL_THROTTLED' && retryAfterMs !== undefined) return true
-    const mayPass = failureCause(error) !== 'refused' || code === 'VIGIL_THROTTLED' || code === 'VIGIL_SERVER'
+    const wasOutrun = hasRead && error.status?.code === 409 && !error.status.details?.causes
+    const mayPass =
+      wasOutrun || failureCause(error) !== 'refused' || code === 'VIGIL_THROTTLED' || code === 'VIGIL_SERVER'
     return mayPass && isWorthRetrying(error, count)
   }
 

@@ -1,5 +1,5 @@
 import { type Clock, systemClock } from '../api/clock.js'
-import { amend, asNetworkError, invalidOption, type VigilError } from '../api/errors.js'
+import { amend, asNetworkError, invalidOption, VigilError } from '../api/errors.js'
 import { type AnyObject, type Delivered, isRecord } from '../api/objects.js'
 import { aBoolean, aDuration, anObject, aSignal, aText, checkOptions, type Rule } from '../api/options.js'
 import { pathSegment } from '../api/paths.js'
@@ -63,17 +63,29 @@ export function resourceClient(
     method: string,
     key: Partial<ObjectKey>,
     options: Options,
-    body?: (entry: Entry) => unknown,
+    body?: (preconditions: Preconditions, entry: Entry) => unknown,
     contentType?: string,
   ): Promise<[AnyObject, Entry]> {
     const { subresource, dryRun, fieldManager, force } = options
-    return call({ transport, ref, closing, clock }, options, entry => {
+    return call({ transport, ref, closing, clock }, options, async (entry, read) => {
       if (entry.namespaced && !key.namespace) throw invalidOption(`A ${entry.kind} needs a namespace beside its name.`)
+      let { preconditions = {} } = options
+      // A patch to a custom resource's status has its uid ignored. A version that was read with that uid is not.
+      if (method === 'PATCH' && subresource && preconditions.uid && !preconditions.resourceVersion) {
+        const { uid, resourceVersion } = (await read(pathOf(entry, key))).metadata ?? {}
+        if (uid !== preconditions.uid) {
+          throw new VigilError('VIGIL_CONFLICT', `The ${entry.kind} now has another uid. Read the object again.`)
+        }
+        preconditions = { uid, resourceVersion }
+      }
       return {
         method,
         path: pathOf(entry, { ...key, subresource }),
         query: { dryRun: dryRun ? 'All' : undefined, fieldManager, force: force || undefined },
-        ...(body && { body: body(entry), headers: { 'content-type': `application/${contentType ?? 'json'}` } }),
+        ...(body && {
+          body: body(preconditions, entry),
+          headers: { 'content-type': `application/${contentType ?? 'json'}` },
+        }),
       }
     })
   }
@@ -86,13 +98,16 @@ export function resourceClient(
   ): Promise<Written> {
     const key = check(verb, object?.metadata, options)
     if (verb === 'apply' && !options.fieldManager) throw invalidOption('apply() needs the option "fieldManager".')
-    const guarded = withPreconditions(object, options.preconditions)
-    // Other subresources, such as `scale`, take a kind of their own.
-    const isOwnKind = (options.subresource ?? 'status') === 'status'
-    const body = (entry: Entry): AnyObject =>
-      isOwnKind
-        ? { ...guarded, apiVersion: guarded.apiVersion ?? apiVersionOf(entry), kind: guarded.kind ?? entry.kind }
-        : guarded
+    // Discovery takes time, in which a loop may already have changed the object for its next call.
+    const own = { ...object, metadata: { ...object.metadata } }
+    const body = (preconditions: Preconditions, entry: Entry): AnyObject => {
+      // Other subresources, such as `scale`, take a kind of their own.
+      if ((options.subresource ?? 'status') === 'status') {
+        own.kind ??= entry.kind
+        return withPreconditions({ ...own, apiVersion: own.apiVersion ?? apiVersionOf(entry) }, preconditions)
+      }
+      return withPreconditions(own, preconditions)
+    }
     return (await send(method, key, options, body, verb === 'apply' ? 'apply-patch+yaml' : 'json'))[0] as Written
   }
 
@@ -112,12 +127,12 @@ export function resourceClient(
       explained(async () => {
         const checked = check('patch', key, options)
         const isList = Array.isArray(patch)
-        const { type = isList ? 'json' : 'merge', preconditions } = options
+        const { type = isList ? 'json' : 'merge' } = options
         if (type === 'json' ? !isList : !isRecord(patch)) {
           throw invalidOption(`A ${type} patch must be ${type === 'json' ? 'a list of operations' : 'an object'}.`)
         }
-        const body = withPreconditions(patch, preconditions)
-        return (await send('PATCH', checked, options, () => body, `${patchTypes[type]}-patch+json`))[0] as Written
+        const body = (preconditions: Preconditions): object => withPreconditions(patch, preconditions)
+        return (await send('PATCH', checked, options, body, `${patchTypes[type]}-patch+json`))[0] as Written
       }),
     delete: (key, options = {}) =>
       explained(async () => {
@@ -133,20 +148,20 @@ export function resourceClient(
 }
 
 /** The server takes the uid and version in a written object as preconditions. */
-function withPreconditions<Body extends object>(body: Body, preconditions: Preconditions = {}): Body {
+function withPreconditions<Body extends object>(body: Body, preconditions: Preconditions): Body {
   const given = Object.entries(preconditions).filter(([, value]) => value !== undefined)
   if (Array.isArray(body)) {
     // A `test` operation would fail as an invalid patch, and not as a conflict.
     return [...body, ...given.map(([field, value]) => ({ op: 'replace', path: `/metadata/${field}`, value }))] as Body
   }
   const { metadata } = body as AnyObject
-  return metadata || given[0] ? { ...body, metadata: { ...metadata, ...Object.fromEntries(given) } } : body
+  return given[0] ? { ...body, metadata: { ...metadata, ...Object.fromEntries(given) } } : body
 }
 
 function deletionOf(answer: AnyObject, key: ObjectKey): Deletion {
   const { uid, resourceVersion, deletionTimestamp, deletionGracePeriodSeconds, finalizers } = answer.metadata ?? {}
   if (!uid) return { gone: true, metadata: { ...key, uid: (answer.details as Preconditions | undefined)?.uid } }
-  const gone = !deletionTimestamp || (deletionGracePeriodSeconds === 0 && !(finalizers as string[] | undefined)?.length)
+  const gone = !deletionTimestamp || (deletionGracePeriodSeconds === 0 && !finalizers?.length)
   return { gone, metadata: { ...key, uid, resourceVersion }, object: answer as Written }
 }
 

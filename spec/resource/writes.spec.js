@@ -214,6 +214,20 @@ t.test('a 404 means no such object, unless the resource has moved', async t => {
   t.equal(world.sent.at(-1).path, `${path.replace('v1', 'v2')}/a`)
 })
 
+t.test('a uid guards a patch to a subresource through a version that is read with it', async t => {
+  const options = { subresource: 'status', preconditions: { uid: 'u' } }
+  const at = (uid, resourceVersion) => () => reply(200, { metadata: { uid, resourceVersion } })
+  const world = setUp([at('u', '1'), refusal(409), at('u', '2')])
+  t.strictSame(await outcome(world, world.widgets.patch(key, {}, options)), stored)
+  t.strictSame(
+    world.sent.map(({ method, body }) => body?.metadata.resourceVersion ?? method),
+    ['GET', '1', 'GET', '2'],
+  )
+  const replaced = setUp([at('other', '1')])
+  await t.rejects(replaced.widgets.patch(key, {}, options), { code: 'VIGIL_CONFLICT', mayHaveApplied: false })
+  t.equal(replaced.sent.length, 1)
+})
+
 t.test('a delete resolves to one shape, whatever the server answers', async t => {
   const status = { kind: 'Status', metadata: {}, details: { name: 'a', uid: 'u' } }
   t.strictSame(await setUp([() => reply(200, status)]).widgets.delete(key), {

@@ -33,7 +33,10 @@ export class Write {
     const { resource } = this.collection
     checkPreconditions(before, wanted.metadata, ['resourceVersion'])
     const { status } = onlyStatus || !resource.hasStatus ? wanted : before
-    const item = this.#admit({ ...(onlyStatus ? before : wanted), status }, before)
+    // A custom resource's status is written with no look at the uid.
+    const { uid } = (onlyStatus && resource.custom ? before : wanted).metadata
+    const kept = onlyStatus ? before : wanted
+    const item = this.#admit({ ...kept, metadata: { ...kept.metadata, uid }, status }, before)
     for (const field of systemFields) item.metadata[field] = before.metadata[field]
     item.metadata.generation = generationOf(resource, item, before)
     const after = copy(item)
@@ -48,12 +51,12 @@ export class Write {
 
   /** Finalizers turn a delete into a mark on the object. */
   delete(before: Item): { item: Item; gone: boolean } {
-    if (finalizersOf(before).length === 0) return { item: this.#commit(before, undefined), gone: true }
-    if (before.metadata.deletionTimestamp) return { item: before, gone: false }
-    const after = copy(before)
-    Object.assign(after.metadata, { deletionTimestamp: timestamp(), deletionGracePeriodSeconds: 0 })
-    if (after.metadata.generation) after.metadata.generation = Number(after.metadata.generation) + 1
-    return { item: this.#commit(before, after), gone: false }
+    if (finalizersOf(before).length > 0) {
+      return { item: before.metadata.deletionTimestamp ? before : this.#commit(before, marked(before)), gone: false }
+    }
+    const item = this.#commit(before, undefined)
+    // A real server marks a pod even when it removes it at once.
+    return { item: this.collection.resource.kind === 'Pod' ? marked(item) : item, gone: true }
   }
 
   #admit(wanted: Item, before?: Item): Item {
@@ -66,4 +69,10 @@ export class Write {
   #commit(before: Item | undefined, after: Item | undefined, ownership?: Ownership): Item {
     return this.dryRun ? (after ?? before)! : this.store.commit(this.collection, before, after, ownership)
   }
+}
+
+function marked(item: Item): Item {
+  const metadata: Item['metadata'] = { ...item.metadata, deletionTimestamp: timestamp(), deletionGracePeriodSeconds: 0 }
+  if (metadata.generation) metadata.generation = Number(metadata.generation) + 1
+  return { ...item, metadata }
 }

@@ -1,5 +1,14 @@
 // "models" stands for each library of object types in turn.
-import { createClient, type VigilError, WatchMachine, type DelayContext, type Verdict } from 'kubevigil'
+import {
+  type AnyObject,
+  createClient,
+  type Delivered,
+  type Informer,
+  type VigilError,
+  WatchMachine,
+  type DelayContext,
+  type Verdict,
+} from 'kubevigil'
 import { createClient as createPortableClient } from 'kubevigil/core'
 import type { Pod, PodSpec } from 'models'
 import { typeOf } from './expect.js'
@@ -69,6 +78,38 @@ client.informer<Pod>('pods', { transform: pod => pod.metadata.name })
 client.informer<Pod>('pods', { resumeFrom: client.watch('pods').checkpoint() })
 // @ts-expect-error -- no Kubernetes object
 client.watch<string>('pods')
+
+const checked = client.informer<Pod, Delivered<Pod>, 'node'>('pods', { indexes: { node: pod => pod.spec?.nodeName } })
+checked.byIndex('node', 'one') satisfies Pod[]
+checked satisfies Informer<Delivered<Pod>>
+// @ts-expect-error -- no such index
+checked.byIndex('nodes', 'one')
+// @ts-expect-error -- nor is it defined under that name
+client.informer<Pod, Delivered<Pod>, 'node'>('pods', { indexes: { nodes: pod => pod.spec?.nodeName } })
+declare const moreIndexes: Record<string, () => string>
+client.informer('pods', { indexes: { ...moreIndexes, name: pod => pod.metadata.name } }).byIndex('more', 'one')
+
+const untyped = client.informer('pods').list()[0]
+typeOf(untyped.metadata.finalizers).is<string[] | undefined>(true)
+typeOf(untyped.metadata.ownerReferences?.[0].uid).is<string | undefined>(true)
+typeOf(untyped.metadata.generation).is<number | undefined>(true)
+typeOf(untyped.metadata.other).is<unknown>(true)
+needsWholePod(untyped)
+void ({ metadata: { ...pods.list()[0].metadata } } satisfies AnyObject)
+client.watch<{ metadata: { name: string; finalizers: readonly string[]; ownerReferences: { uid: string }[] } }>('pods')
+
+const podClient = client.resource<Pod>('pods')
+const created = await podClient.create({ metadata: { name: 'a' }, spec: { containers: [] } })
+needsWholePod(await podClient.update(created))
+needsWholePod(await podClient.apply({ metadata: { name: 'a' }, spec: { nodeName: 'n' } }, { fieldManager: 'me' }))
+await pods.seen(await podClient.patch(created.metadata, [{ op: 'remove', path: '/spec/nodeName' }]))
+await pods.seen(await podClient.delete(created.metadata, { preconditions: { uid: created.metadata.uid } }))
+// @ts-expect-error -- it may be absent
+needsWholePod(await podClient.get({ name: 'a' }))
+// @ts-expect-error -- a name that may be undefined
+await podClient.delete({ name: created.spec?.nodeName })
+// @ts-expect-error -- an apply needs its manager
+await podClient.apply(created, {})
 
 class Patient extends WatchMachine {
   protected override classify(error: VigilError): Verdict {
