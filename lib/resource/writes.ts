@@ -1,5 +1,5 @@
 import { type Clock, systemClock } from '../api/clock.js'
-import { amend, asNetworkError, invalidOption, VigilError } from '../api/errors.js'
+import { amend, asNetworkError, invalidOption, messageOf, VigilError } from '../api/errors.js'
 import { type AnyObject, type Delivered, isRecord } from '../api/objects.js'
 import { aBoolean, aDuration, anObject, aSignal, aText, checkOptions, type Rule } from '../api/options.js'
 import { pathSegment } from '../api/paths.js'
@@ -66,7 +66,7 @@ export function resourceClient(
     body?: (preconditions: Preconditions, entry: Entry) => unknown,
     contentType?: string,
   ): Promise<[AnyObject, Entry]> {
-    const { subresource, dryRun, fieldManager, force } = options
+    const { subresource, dryRun, fieldManager, force, propagationPolicy, gracePeriodSeconds } = options
     return call({ transport, ref, closing, clock }, options, async (entry, read) => {
       if (entry.namespaced && !key.namespace) throw invalidOption(`A ${entry.kind} needs a namespace beside its name.`)
       let { preconditions = {} } = options
@@ -81,7 +81,13 @@ export function resourceClient(
       return {
         method,
         path: pathOf(entry, { ...key, subresource }),
-        query: { dryRun: dryRun ? 'All' : undefined, fieldManager, force: force || undefined },
+        query: {
+          dryRun: dryRun ? 'All' : undefined,
+          fieldManager,
+          force: force || undefined,
+          propagationPolicy,
+          gracePeriodSeconds,
+        },
         ...(body && {
           body: body(preconditions, entry),
           headers: { 'content-type': `application/${contentType ?? 'json'}` },
@@ -98,16 +104,11 @@ export function resourceClient(
   ): Promise<Written> {
     const key = check(verb, object?.metadata, options)
     if (verb === 'apply' && !options.fieldManager) throw invalidOption('apply() needs the option "fieldManager".')
-    // Discovery takes time, in which a loop may already have changed the object for its next call.
-    const own = { ...object, metadata: { ...object.metadata } }
-    const body = (preconditions: Preconditions, entry: Entry): AnyObject => {
-      // Other subresources, such as `scale`, take a kind of their own.
-      if ((options.subresource ?? 'status') === 'status') {
-        own.kind ??= entry.kind
-        return withPreconditions({ ...own, apiVersion: own.apiVersion ?? apiVersionOf(entry) }, preconditions)
-      }
-      return withPreconditions(own, preconditions)
-    }
+    const own = snapshot(object)
+    // Other subresources, such as `scale`, take a kind of their own.
+    const isOwnKind = (options.subresource ?? 'status') === 'status'
+    const body = (preconditions: Preconditions, entry: Entry): AnyObject =>
+      withPreconditions(isOwnKind ? { apiVersion: apiVersionOf(entry), kind: entry.kind, ...own } : own, preconditions)
     return (await send(method, key, options, body, verb === 'apply' ? 'apply-patch+yaml' : 'json'))[0] as Written
   }
 
@@ -131,19 +132,28 @@ export function resourceClient(
         if (type === 'json' ? !isList : !isRecord(patch)) {
           throw invalidOption(`A ${type} patch must be ${type === 'json' ? 'a list of operations' : 'an object'}.`)
         }
-        const body = (preconditions: Preconditions): object => withPreconditions(patch, preconditions)
+        const own = snapshot(patch)
+        const body = (preconditions: Preconditions): object => withPreconditions(own, preconditions)
         return (await send('PATCH', checked, options, body, `${patchTypes[type]}-patch+json`))[0] as Written
       }),
     delete: (key, options = {}) =>
       explained(async () => {
         const checked = check('delete', key, options) as ObjectKey
         const { preconditions, propagationPolicy, gracePeriodSeconds, dryRun } = options
-        // Once there is a body, the server ignores the query, and so would ignore its `dryRun`.
+        // Only preconditions need a body, which Bun cannot send. Given one, the server ignores the whole query.
         const body = { preconditions, propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ['All'] : undefined }
-        const needsBody = (preconditions ?? propagationPolicy ?? gracePeriodSeconds) !== undefined
-        const [answer, { namespaced }] = await send('DELETE', checked, options, needsBody ? () => body : undefined)
+        const [answer, { namespaced }] = await send('DELETE', checked, options, preconditions && (() => body))
         return deletionOf(answer, namespaced ? checked : { name: checked.name })
       }),
+  }
+}
+
+/** A write is sent after discovery, or again after a 429, when the caller may have changed its object. */
+function snapshot<Body>(body: Body): Body {
+  try {
+    return JSON.parse(JSON.stringify(body)) as Body
+  } catch (error) {
+    throw invalidOption(`The body must be a JSON value: ${messageOf(error)}`)
   }
 }
 
@@ -172,10 +182,13 @@ async function explained<T>(write: () => Promise<T>): Promise<T> {
   } catch (thrown) {
     const error = asNetworkError(thrown)
     const { status, mayHaveApplied = false } = error
-    let { code } = error
+    let { code, message } = error
     if (status?.reason === 'AlreadyExists') code = 'VIGIL_ALREADY_EXISTS'
     // A patch that names the wrong uid is refused as an attempt to change it.
     if (status?.code === 422 && /\bmetadata\.uid: .*immutable/.test(status.message!)) code = 'VIGIL_CONFLICT'
-    throw amend(error, { code, mayHaveApplied })
+    if (status?.details?.causes?.[0]?.reason === 'FieldManagerConflict') {
+      message = message.replace(/[^.]*\.$/, ' Leave those fields out, or set force.')
+    }
+    throw amend(error, { code, message, mayHaveApplied })
   }
 }

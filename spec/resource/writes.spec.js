@@ -71,9 +71,11 @@ t.test('each call sends one request', async t => {
     ],
     [it => it.delete({ ...key, name: 'a?b' }, { dryRun: true }), 'DELETE', '/a%3Fb', { dryRun: 'All' }],
     [
-      it => it.delete(key, { gracePeriodSeconds: 0, dryRun: true }),
-      ...['DELETE', '/a', { dryRun: 'All' }, 'json', { gracePeriodSeconds: 0, dryRun: ['All'] }],
+      it => it.delete(key, { propagationPolicy: 'Orphan', preconditions, dryRun: true }),
+      ...['DELETE', '/a', { dryRun: 'All', propagationPolicy: 'Orphan' }, 'json'],
+      { preconditions, propagationPolicy: 'Orphan', dryRun: ['All'] },
     ],
+    [it => it.delete(key, { gracePeriodSeconds: 0 }), 'DELETE', '/a', { gracePeriodSeconds: 0 }],
   ]) {
     const { widgets, sent, clock } = setUp()
     await call(widgets)
@@ -103,12 +105,30 @@ t.test('a bad call is refused before anything is sent, discovery included', asyn
     [it => it.create(null), /needs a name/],
     [it => it.update({ metadata: { generateName: 'a-' } }), /update\(\) needs a name/],
     [it => it.apply(widget), /fieldManager/],
+    [it => it.create({ ...widget, spec: 1n }), /must be a JSON value/],
   ]) {
     const world = setUp()
     await t.rejects(call(world.widgets), { code: 'VIGIL_INVALID_OPTION', message, mayHaveApplied: false }, String(call))
     t.strictSame([world.lookups, world.sent], [0, []])
   }
   await t.rejects(setUp().widgets.get({}), { code: 'VIGIL_INVALID_OPTION' })
+})
+
+t.test('a write holds its object as it was at the call', async t => {
+  const { widgets, sent } = setUp()
+  const reused = structuredClone(widget)
+  await Promise.all([1, 2].map(size => ((reused.spec.size = size), widgets.update(reused))))
+  t.strictSame(sent.map(({ body }) => body.spec.size).sort(), [1, 2])
+})
+
+t.test('each kind of conflict has its own advice', async t => {
+  for (const [fields, advice] of [
+    [{ reason: 'Conflict' }, /\. Read the object again, then retry\.$/],
+    [{ reason: 'AlreadyExists' }, /\. Use that object, or choose another name\.$/],
+    [{ message: '.spec.n', details: { causes: [{ reason: 'FieldManagerConflict' }] } }, /\.spec\.n\. Leave.*force\.$/],
+  ]) {
+    await t.rejects(setUp([refusal(409, fields)]).widgets.apply(widget, { fieldManager: 'me' }), advice)
+  }
 })
 
 t.test('a namespace is never guessed, and a review needs no name', async t => {

@@ -94,7 +94,7 @@ typeOf(untyped.metadata.finalizers).is<string[] | undefined>(true)
 typeOf(untyped.metadata.ownerReferences?.[0].uid).is<string | undefined>(true)
 typeOf(untyped.metadata.generation).is<number | undefined>(true)
 typeOf(untyped.metadata.other).is<unknown>(true)
-needsWholePod(untyped)
+untyped.metadata satisfies Pod['metadata']
 void ({ metadata: { ...pods.list()[0].metadata } } satisfies AnyObject)
 client.watch<{ metadata: { name: string; finalizers: readonly string[]; ownerReferences: { uid: string }[] } }>('pods')
 
