@@ -37,7 +37,7 @@ const rows = [
   ['miss a 410 in a frame', 'api/status.ts', '? object.code :', '? 503 :'],
   ['relist after any failure', 'watch/policy.ts', ": 'retry'", ": 'relist'"],
   ['give up after the sync', 'watch/transitions.ts', 'state.synced || state.attemptsLeft', 'state.attemptsLeft'],
-  ['ignore Retry-After', 'api/retry.ts', 'retryAfterMs !== undefined', 'false'],
+  ['ignore Retry-After', 'api/retry.ts', 'if (retryAfterMs !== undefined)', 'if (false)'],
   ['never lengthen the backoff', 'api/retry.ts', '2 ** attempt', '1'],
   ['redial as slowly as after a refusal', 'api/retry.ts', 'ranges[kind]', 'ranges.refusal'],
   ['never probe for a restore', 'watch/transitions.ts', 'doubtful = suspects &&', 'doubtful = false &&'],
