@@ -10,6 +10,7 @@ export type ErrorCode =
   | 'VIGIL_TIMEOUT'
   | 'VIGIL_CALLBACK'
   | 'VIGIL_CHECKPOINT'
+  | 'VIGIL_NOT_LEADER'
   // Settings
   | 'VIGIL_CONFIG'
   | 'VIGIL_CREDENTIALS'

@@ -131,6 +131,10 @@ export class SharedInformer implements Informer<unknown> {
     return this.#watch.onStatus(status => listener(this.#withBacklog(status)))
   }
 
+  versionIn(namespace?: string): string | null {
+    return this.#watch.versionIn(namespace)
+  }
+
   relist(): void {
     this.#watch.relist()
   }

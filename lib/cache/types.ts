@@ -56,6 +56,8 @@ export interface Informer<Stored = Delivered<AnyObject>, Index extends string = 
   [Symbol.asyncIterator](): AsyncIterableIterator<InformerEvent<Stored>>
   readonly status: WatchStatus
   onStatus(listener: (status: WatchStatus) => void): () => void
+  /** @internal As a watch's: null from the start of a list until its `SYNCED`. */
+  versionIn(namespace?: string): string | null
   relist(): void
   close(): Promise<void>
   [Symbol.asyncDispose](): Promise<void>

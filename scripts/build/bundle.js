@@ -13,13 +13,14 @@ const target = 'node20'
 const fewChunks = {
   name: 'few-chunks',
   setup({ onResolve, onLoad }) {
-    const outer = new Set(['compat/index', command.module].map(sourceOf))
+    const outer = new Set(['controller/index', 'compat/index', command.module].map(sourceOf))
     onResolve({ filter: /^\./ }, ({ kind, resolveDir, path }) => {
       if (kind === 'dynamic-import') outer.add(join(resolveDir, path).replace(/\.js$/, '.ts'))
     })
     onLoad({ filter: /\.ts$/ }, ({ path }) => {
       if (!outer.has(path)) return
-      const beneath = sourceOf(path.startsWith(dirname(sourceOf('transport/index'))) ? 'transport/index' : 'index')
+      const isIn = room => path.startsWith(dirname(sourceOf(`${room}/index`)))
+      const beneath = sourceOf(isIn('transport') ? 'transport/index' : isIn('controller') ? 'core' : 'index')
       return { contents: `${readFileSync(path, 'utf8')}\nimport ${JSON.stringify(beneath)}\n`, loader: 'ts' }
     })
   },

@@ -8,6 +8,7 @@ export const entries = [
   { specifier: 'kubevigil', name: 'index', module: 'index' },
   { specifier: 'kubevigil/core', name: 'core', module: 'core' },
   { specifier: 'kubevigil/transport', name: 'transport', module: 'transport/index' },
+  { specifier: 'kubevigil/controller', name: 'controller', module: 'controller/index' },
   { specifier: 'kubevigil/compat', name: 'compat', module: 'compat/index' },
   { specifier: 'kubevigil/testing', name: 'testing', module: 'testing/index' },
 ]

@@ -4,6 +4,7 @@ import { lstatSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { build } from 'esbuild'
 import { Linter } from 'eslint'
+import { entries } from '../build/entries.js'
 import { claim } from './run.js'
 import { Workspace } from './workspace.js'
 
@@ -56,7 +57,18 @@ await claim('nothing is installed beside it', () => {
   )
 })
 
-for (const contents of [`export * from 'kubevigil/core'`, `module.exports = require('kubevigil/core')`]) {
+await claim('no other entry point holds any of kubevigil/controller', async () => {
+  const holdsIt = async specifier => {
+    const { text } = await bundle(`module.exports = require('${specifier}')`, { platform: 'node' })
+    return /leaseTransitions|requeueAfterMs|addRateLimited/.test(text)
+  }
+  const holders = []
+  for (const { specifier } of entries) if (await holdsIt(specifier)) holders.push(specifier)
+  assert.deepEqual(holders, ['kubevigil/controller'])
+})
+
+const bothFormats = specifier => [`export * from '${specifier}'`, `module.exports = require('${specifier}')`]
+for (const contents of ['kubevigil/core', 'kubevigil/controller'].flatMap(bothFormats)) {
   await claim(`${contents} reaches no Node module, Buffer or process`, async () => {
     // On the neutral platform, an import of one of Node's modules fails the build.
     const { text } = await bundle(contents, { platform: 'neutral', treeShaking: false, ignoreAnnotations: true })

@@ -16,6 +16,7 @@ export function runProgram(t, url, { args = [], env = {}, node = process.execPat
     exit: once(child, 'close').then(([code, signal]) => ((ended = true), code ?? signal)),
     tell: line => child.stdin.write(`${line}\n`),
     closeInput: () => child.stdin.end(),
+    signal: name => child.kill(name),
     kill: () => (child.kill('SIGKILL'), program.exit),
 
     /** Waits for a line that equals the text or matches the pattern. */

@@ -1,0 +1,265 @@
+import { type Clock, sleep, systemClock } from '../api/clock.js'
+import { amend, closedError, invalidOption, type VigilError } from '../api/errors.js'
+import type { AnyObject, KubeObject } from '../api/objects.js'
+import { isPathSegment } from '../api/paths.js'
+import { onAbort } from '../api/signals.js'
+import type { Transport } from '../api/transport.js'
+import type { Client } from '../client/client.js'
+import type { Resource } from '../resource/reference.js'
+import type { ObjectKey } from '../resource/writes-types.js'
+import { Caches, type CachesOwner } from './caches/caches.js'
+import { electLeader } from './election/elector.js'
+import type { Election } from './election/types.js'
+import { callbackError, ErrorLog } from './error-log.js'
+import { cacheSpecsOf } from './options.js'
+import { type Outcome, Reconciliation } from './reconciliation.js'
+import type { Controller, ControllerOptions, ControllerStatus } from './types.js'
+import { settlesWithin } from './waiting.js'
+import { WorkQueue } from './work-queue.js'
+import type { Expectation, UnsettledNames } from './write-log.js'
+
+const timeSliceMs = 50
+const staleRecheckMs = 1000
+
+/** Calls `reconcile` for each object whenever it, or something that it owns or watches, has changed. */
+export function controller<T extends KubeObject = AnyObject>(
+  client: Client,
+  resource: Resource,
+  options: ControllerOptions<T>,
+): Controller {
+  return new ReconcileLoop(client, resource, options as unknown as ControllerOptions)
+}
+
+class ReconcileLoop implements Controller {
+  readonly done: Promise<void>
+
+  readonly #options: ControllerOptions
+  readonly #clock: Clock
+  readonly #errors: ErrorLog
+  readonly #queue: WorkQueue
+  readonly #cachesOwner: CachesOwner
+  readonly #transport: Transport
+  readonly #election: Election | undefined
+  readonly #active = new Map<string, Reconciliation>()
+  readonly #namesByKey = new Map<string, UnsettledNames>()
+  /** One for each key that is out of the queue: being reconciled, or waiting for its writes. */
+  readonly #turns = new Set<Promise<void>>()
+  readonly #stopped = new AbortController()
+  #caches: Caches | undefined
+  #keyInHand = false
+  #wake: (() => void) | undefined
+  #end: { error?: VigilError } | undefined
+  #awaitingWrites = 0
+  #reconciles = 0
+  #failures = 0
+
+  constructor(client: Client, resource: Resource, options: ControllerOptions) {
+    const specs = cacheSpecsOf(client, resource, options)
+    const { clock = systemClock, onError, leaderElection, startAttempts } = (this.#options = { ...options })
+    this.#clock = clock
+    const errors = (this.#errors = new ErrorLog(onError, client.transport.host, clock))
+    this.#queue = new WorkQueue({ ...options.backoff, clock })
+    this.#cachesOwner = {
+      client,
+      specs,
+      clock,
+      errors,
+      startAttempts,
+      enqueue: key => this.enqueue(key),
+      changed: () => this.#wake?.(),
+      ended: error => this.#stop(error),
+    }
+    // A write may wait for discovery or a Retry-After, and the process may be frozen meanwhile.
+    this.#transport = {
+      limits: client.transport.limits,
+      request: request => (this.#checkTerm(), client.transport.request(request)),
+    }
+    this.#election =
+      !leaderElection || 'onStatus' in leaderElection
+        ? leaderElection
+        : electLeader(client, { clock, onError: error => errors.report(error), ...leaderElection })
+
+    const unsubscribes = [
+      this.#election?.onStatus(() => this.#followElection()),
+      onAbort(options.signal, () => this.#stop()),
+    ]
+    this.#followElection()
+    this.done = this.#dispatch().then(async () => {
+      await this.#drain()
+      for (const unsubscribe of unsubscribes) unsubscribe?.()
+      if (this.#end?.error) throw this.#end.error
+    })
+    this.done.catch(() => {})
+  }
+
+  get status(): ControllerStatus {
+    this.#checkTerm()
+    const caches = this.#caches
+    const now = this.#clock.now()
+    const working = caches ? (caches.complete ? 'running' : 'syncing') : 'standby'
+    return {
+      phase: this.#stopped.signal.aborted ? 'stopped' : this.#end ? 'draining' : working,
+      staleSince: caches?.staleSince ?? null,
+      queued: this.#queue.size + Number(this.#keyInHand),
+      active: [...this.#active].map(([key, { startedAt, overdue }]) => ({ key, runningMs: now - startedAt, overdue })),
+      awaitingWrites: this.#awaitingWrites,
+      reconciles: this.#reconciles,
+      failures: this.#failures,
+      lastError: this.#errors.last,
+    }
+  }
+
+  enqueue(key: ObjectKey): void {
+    if (!isPathSegment(key?.name) || (key.namespace && !isPathSegment(key.namespace))) {
+      throw invalidOption('An object to reconcile is named by { namespace, name }.')
+    }
+    // Caches that are yet to come begin with every object anyway.
+    if (this.#caches?.complete) this.#queue.add(this.#caches.keyOf(key))
+  }
+
+  async close(): Promise<void> {
+    this.#stop()
+    await this.done.catch(() => {})
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close()
+  }
+
+  #stop(error?: VigilError): void {
+    if (this.#end) return
+    this.#end = { error: error && amend(error, { fatal: true }) }
+    if (this.#end.error) this.#errors.report(this.#end.error)
+    this.#queue.close()
+    this.#wake?.()
+  }
+
+  #checkTerm(): void {
+    void this.#election?.signal
+  }
+
+  #followElection(): void {
+    const term = this.#election?.signal
+    if (this.#caches?.term?.aborted) this.#closeCaches()
+    if (this.#election?.status.phase === 'stopped') this.#stop()
+    if (!this.#caches && !this.#end && !term?.aborted) this.#caches = new Caches(this.#cachesOwner, term)
+  }
+
+  #closeCaches(): void {
+    this.#caches?.close()
+    this.#caches = undefined
+  }
+
+  async #dispatch(): Promise<void> {
+    let sliceStart = systemClock.now()
+    while (!this.#end) {
+      // A key that is taken early would be reconciled twice if it changed while it waited.
+      while (this.#mustWait()) await this.#changed()
+      const key = await this.#queue.get()
+      this.#keyInHand = true
+      // Reconciles that do no I/O would otherwise keep the lease's renewals from running.
+      if (systemClock.now() - sliceStart > timeSliceMs) {
+        await sleep(systemClock, 0, this.#stopped.signal)
+        sliceStart = systemClock.now()
+      }
+      while (this.#mustWait()) await this.#changed()
+      this.#keyInHand = false
+      if (this.#end) return
+      const turn = this.#takeTurn(key!, this.#caches!).finally(() => this.#turns.delete(turn))
+      this.#turns.add(turn)
+    }
+  }
+
+  #mustWait(): boolean {
+    this.#checkTerm()
+    if (this.#end) return false
+    const { concurrency = 1, reconcileWhileStale } = this.#options
+    if (!this.#caches?.complete) return true
+    // An overdue reconcile keeps its own object waiting, and no other.
+    const busy = [...this.#active.values()].filter(({ overdue }) => !overdue).length
+    return busy >= concurrency || (!reconcileWhileStale && this.#caches.staleSince !== null)
+  }
+
+  async #changed(): Promise<void> {
+    const cancel = this.#caches?.complete ? this.#clock.setTimer(() => this.#wake?.(), staleRecheckMs) : undefined
+    await new Promise<void>(resolve => (this.#wake = resolve))
+    cancel?.()
+  }
+
+  async #takeTurn(key: string, caches: Caches): Promise<void> {
+    const object = caches.find(key)
+    if (!object) {
+      this.#namesByKey.delete(key)
+      this.#queue.forget(key)
+      return this.#queue.done(key)
+    }
+    const names = this.#namesByKey.get(key) ?? new Map<string, string>()
+    const reconciliation = new Reconciliation({
+      client: this.#cachesOwner.client,
+      transport: this.#transport,
+      closing: this.#stopped.signal,
+      clock: this.#clock,
+      names,
+      caches,
+      timeoutMs: this.#options.reconcileTimeoutMs ?? 120_000,
+      checkTerm: () => this.#checkTerm(),
+      onOverdue: error => {
+        this.#errors.report(error)
+        this.#wake?.()
+      },
+    })
+    this.#active.set(key, reconciliation)
+    const outcome = await reconciliation.run(key, object, this.#options.reconcile)
+    this.#active.delete(key)
+    this.#schedule(key, outcome, reconciliation)
+    this.#wake?.()
+
+    this.#awaitingWrites++
+    await Promise.all(outcome.expectations.map(expectation => this.#await(expectation, names)))
+    this.#awaitingWrites--
+    if (names.size > 0) this.#namesByKey.set(key, names)
+    else this.#namesByKey.delete(key)
+    this.#queue.done(key)
+  }
+
+  #schedule(key: string, { failure, requeueAfterMs }: Outcome, { aborted, overdue }: Reconciliation): void {
+    this.#reconciles++
+    if (failure || overdue) {
+      this.#failures++
+      this.#queue.addRateLimited(key)
+      // The cause of an abort has been reported already.
+      if (failure && !aborted) this.#errors.report(callbackError(`reconcile of ${key}`, failure.thrown))
+      return
+    }
+    this.#queue.forget(key)
+    if (requeueAfterMs !== undefined) this.#queue.addAfter(key, Math.max(requeueAfterMs, 1))
+  }
+
+  async #await({ groupKind, written, unknownSince, isCreate }: Expectation, names: UnsettledNames): Promise<void> {
+    const { signal } = this.#stopped
+    const isCached = async (): Promise<boolean> => (await this.#caches?.seen(groupKind, written, signal)) ?? false
+    if (unknownSince === undefined) return void (await isCached())
+    if (!(isCreate && (await isCached()))) {
+      const { lateWriteMs = 5000 } = this.#options
+      await sleep(this.#clock, Math.max(unknownSince + lateWriteMs - this.#clock.now(), 0), signal)
+      if (!(await isCached())) return
+    }
+    names.delete(written.metadata.name)
+  }
+
+  async #drain(): Promise<void> {
+    const { drainTimeoutMs = 20_000, leaderElection } = this.#options
+    const finish = async (): Promise<void> => {
+      while (this.#active.size > 0) await new Promise<void>(resolve => (this.#wake = resolve))
+      // What is left to wait for is late writes, and caches that other controllers go on using.
+      this.#closeCaches()
+      await Promise.all(this.#turns)
+    }
+    const drained = await settlesWithin(finish(), drainTimeoutMs, this.#clock)
+    for (const reconciliation of this.#active.values()) reconciliation.abort(closedError('controller'))
+    this.#closeCaches()
+    this.#stopped.abort()
+    // With work or writes still at large, the next leader had better wait for the lease to run out.
+    if (this.#election !== leaderElection) await this.#election?.close({ release: drained })
+  }
+}

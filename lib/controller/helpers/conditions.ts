@@ -1,0 +1,32 @@
+import { invalidOption } from '../../api/errors.js'
+
+export interface Condition {
+  type: string
+  status: 'True' | 'False' | 'Unknown'
+  /** One word in CamelCase. */
+  reason: string
+  message?: string
+  observedGeneration?: number
+  lastTransitionTime?: string
+}
+
+/**
+ * A new list with this condition in the place of the one of its type. `lastTransitionTime` moves only with `status`,
+ * so that writing an unchanged condition changes nothing, and causes no further reconcile.
+ */
+export function withCondition(conditions: readonly Condition[] | undefined | null, condition: Condition): Condition[] {
+  if (!condition?.type || !condition.reason || !['True', 'False', 'Unknown'].includes(condition.status)) {
+    throw invalidOption('A condition needs a type, a reason, and a status of "True", "False" or "Unknown".')
+  }
+  const list = conditions ?? []
+  const before = list.find(({ type }) => type === condition.type)
+  const kept = before?.status === condition.status ? before.lastTransitionTime : undefined
+  const lastTransitionTime = kept ?? condition.lastTransitionTime ?? timestamp(Date.now())
+  const after = { ...condition, message: condition.message ?? '', lastTransitionTime }
+  return before ? list.map(each => (each === before ? after : each)) : [...list, after]
+}
+
+/** In whole seconds, as the server stores it. */
+export function timestamp(wallMs: number): string {
+  return new Date(wallMs).toISOString().replace(/\.\d+/, '')
+}

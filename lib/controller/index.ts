@@ -1,0 +1,10 @@
+// What `kubevigil/controller` exports. Every name here is kept for ever.
+export { controller } from './controller.js'
+export { electLeader } from './election/elector.js'
+export type { Election, ElectionOptions, ElectionStatus } from './election/types.js'
+export { type Condition, withCondition } from './helpers/conditions.js'
+export { EventRecorder, type EventRecorderOptions } from './helpers/events.js'
+export { addFinalizer, removeFinalizer } from './helpers/finalizers.js'
+export { controllerOf, controllerReference } from './helpers/owners.js'
+export type { Controller, ControllerOptions, ControllerStatus, ReconcileContext, ReconcileResult } from './types.js'
+export { WorkQueue, type WorkQueueOptions } from './work-queue.js'

@@ -1,0 +1,85 @@
+import { invalidOption, VigilError } from '../api/errors.js'
+import type { AnyObject, Delivered } from '../api/objects.js'
+import { onAbort } from '../api/signals.js'
+import type { Caches } from './caches/caches.js'
+import type { ControllerOptions, ReconcileContext } from './types.js'
+import { copyOf, type Expectation, WriteLog, type WriteLogParts } from './write-log.js'
+
+export interface ReconciliationParts extends Omit<WriteLogParts, 'signal'> {
+  readonly caches: Caches
+  readonly timeoutMs: number
+  /** Aborts the term's signal if its time is up. */
+  checkTerm(): void
+  onOverdue(error: VigilError): void
+}
+
+export interface Outcome {
+  readonly failure?: { thrown: unknown }
+  readonly requeueAfterMs?: number
+  readonly expectations: Expectation[]
+}
+
+/** One call of the user's `reconcile`, with its context and its deadline. */
+export class Reconciliation {
+  readonly startedAt: number
+  overdue = false
+  readonly #parts: ReconciliationParts
+  readonly #controller = new AbortController()
+
+  constructor(parts: ReconciliationParts) {
+    this.#parts = parts
+    this.startedAt = parts.clock.now()
+  }
+
+  get aborted(): boolean {
+    return this.#controller.signal.aborted
+  }
+
+  abort(reason: VigilError): void {
+    this.#controller.abort(reason)
+  }
+
+  async run(key: string, object: Delivered<AnyObject>, reconcile: ControllerOptions['reconcile']): Promise<Outcome> {
+    const { caches, clock, timeoutMs, checkTerm, onOverdue } = this.#parts
+    const signal = (): AbortSignal => (checkTerm(), this.#controller.signal)
+    const writes = new WriteLog({ ...this.#parts, signal })
+    const context = {
+      get signal() {
+        return signal()
+      },
+      resource: resource => writes.resource(resource),
+      owned: resource => copyOf(caches.informerOf(resource, 'owned').byIndex('owner', object.metadata.uid)),
+      cache: resource => caches.informerOf(resource),
+    } as ReconcileContext
+
+    const cancelDeadline = clock.setTimer(() => {
+      const advice = 'Pass context.signal to whatever it waits for, or raise reconcileTimeoutMs.'
+      const error = new VigilError('VIGIL_TIMEOUT', `The reconcile of ${key} took more than ${timeoutMs} ms. ${advice}`)
+      this.overdue = true
+      this.abort(error)
+      onOverdue(error)
+    }, timeoutMs)
+    onAbort(this.#controller.signal, () => this.#isAbandoned() && cancelDeadline())
+    const unsubscribe = onAbort(caches.term, () => this.abort(caches.term!.reason as VigilError))
+
+    let result: Omit<Outcome, 'expectations'>
+    try {
+      const requeueAfterMs = (await reconcile(copyOf(object), context))?.requeueAfterMs
+      if (requeueAfterMs !== undefined && !(Number.isFinite(requeueAfterMs) && requeueAfterMs >= 0)) {
+        throw invalidOption('requeueAfterMs must be a number of milliseconds from 0.')
+      }
+      result = { requeueAfterMs }
+    } catch (thrown) {
+      result = { failure: { thrown } }
+    }
+    const expectations = await writes.end()
+    cancelDeadline()
+    unsubscribe()
+    return { ...result, expectations }
+  }
+
+  /** The controller has closed without it, so its timer must not keep the process alive. */
+  #isAbandoned(): boolean {
+    return (this.#controller.signal.reason as VigilError).code === 'VIGIL_CLOSED'
+  }
+}

@@ -1,0 +1,95 @@
+import type { Clock } from '../api/clock.js'
+import type { VigilError } from '../api/errors.js'
+import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
+import type { Informer } from '../cache/types.js'
+import type { Resource } from '../resource/reference.js'
+import type { ObjectKey, ResourceClient } from '../resource/writes-types.js'
+import type { WatchOptions } from '../watch/open.js'
+import type { WatchStatus } from '../watch/types.js'
+import type { Election, ElectionOptions } from './election/types.js'
+import type { WorkQueueOptions } from './work-queue.js'
+
+export type Selection = Pick<
+  WatchOptions,
+  'namespace' | 'labelSelector' | 'fieldSelector' | 'metadataOnly' | 'omitManagedFields'
+>
+
+/** `namespace` defaults to the controller's. */
+export interface OwnedResource extends Selection {
+  resource: Resource
+}
+
+export interface WatchedResource extends OwnedResource {
+  /** The objects to reconcile when this one changes. It is asked about the old state and the new. */
+  map(object: Delivered<AnyObject>): ObjectKey | readonly ObjectKey[] | undefined | null
+}
+
+export interface ReconcileContext {
+  /** Aborts at the deadline, when the lease is lost, and when `close()` stops waiting. Writes are then refused. */
+  readonly signal: AbortSignal
+  /** Like `client.resource()`, but the next reconcile of this object waits until the caches have the writes. */
+  resource<T extends KubeObject = AnyObject>(resource: Resource): ResourceClient<T>
+  /** Copies of the cached objects that this one controls. Name the resource as in `owns`. */
+  owned<T extends KubeObject = AnyObject>(resource: Resource): Delivered<T>[]
+  /** One of the controller's caches, named as in its options. The objects are shared: do not change them. */
+  cache<T extends KubeObject = AnyObject>(resource: Resource): Pick<Informer<Delivered<T>>, 'get' | 'list'>
+}
+
+export interface ReconcileResult {
+  requeueAfterMs?: number
+}
+
+export interface ControllerOptions<T extends KubeObject = AnyObject> extends Selection {
+  /** Gets a copy of the cached object. If it throws, it is called again after a backoff. */
+  reconcile(object: Delivered<T>, context: ReconcileContext): ReconcileResult | void | Promise<ReconcileResult | void>
+  /** A change to one of these reconciles the object that its controller owner reference names. */
+  owns?: readonly (Resource | OwnedResource)[]
+  watches?: readonly WatchedResource[]
+  /** Default 1. */
+  concurrency?: number
+  /** Options for an election of its own, or an election that several controllers share. */
+  leaderElection?: Omit<ElectionOptions, 'lead' | 'signal'> | Election
+  backoff?: Omit<WorkQueueOptions, 'clock'>
+  /** Default 120,000. */
+  reconcileTimeoutMs?: number
+  /** How long `close()` waits for reconciles before it aborts them. Default 20,000. */
+  drainTimeoutMs?: number
+  /** How long a write with an unknown outcome is given to appear. Default 5,000. */
+  lateWriteMs?: number
+  /** Goes on reconciling while a cache is stale. */
+  reconcileWhileStale?: boolean
+  /** As for a watch, but by default only what a retry cannot fix is fatal. */
+  startAttempts?: number
+  onError?: (error: VigilError) => void
+  /** Closes the controller. */
+  signal?: AbortSignal
+  clock?: Clock
+}
+
+export interface ControllerStatus {
+  /** `standby` while another process leads, `syncing` until the caches are complete. */
+  readonly phase: 'standby' | 'syncing' | 'running' | 'draining' | 'stopped'
+  /** The earliest `staleSince` of its caches; null while all are current, or there are none. */
+  readonly staleSince: number | null
+  /** Objects that wait for their turn. */
+  readonly queued: number
+  /** Reconciles under way, the oldest first. One that is `overdue` has not returned though its deadline has passed. */
+  readonly active: readonly { readonly key: string; readonly runningMs: number; readonly overdue: boolean }[]
+  /** Objects that wait for the caches to show what their last reconcile wrote. */
+  readonly awaitingWrites: number
+  /** Reconciles that have ended, and those of them that failed. */
+  readonly reconciles: number
+  readonly failures: number
+  readonly lastError: WatchStatus['lastError']
+}
+
+export interface Controller {
+  readonly status: ControllerStatus
+  /** Resolves once it has closed, and rejects if it stopped because a cache could not start. */
+  readonly done: Promise<void>
+  /** Asks for a reconcile, for a cause outside the cluster. */
+  enqueue(key: ObjectKey): void
+  /** Starts no more reconciles, waits for those under way, then frees the caches and its own lease. */
+  close(): Promise<void>
+  [Symbol.asyncDispose](): Promise<void>
+}
