@@ -12,6 +12,10 @@ import { configError } from '../config/text.js'
 import { type Reread, userRereader } from './reread-user.js'
 import type { OpenTransport, SourceContext } from './source-context.js'
 import { authorizationOf, certificateOf, impersonationOf } from './user.js'
+import { lazyModule } from '../config/lazy-module.js'
+
+const loadExec = /* @__PURE__ */ lazyModule(() => import('./exec.js'))
+const loadOidc = /* @__PURE__ */ lazyModule(() => import('./oidc.js'))
 
 export interface ConnectionOptions extends ConnectionSettings {
   /** A path, a list of paths to merge, or a parsed kubeconfig. Defaults to `$KUBECONFIG`, then `~/.kube/config`. */
@@ -130,7 +134,7 @@ async function sourceOf(user: Entry, context: SourceContext): Promise<Credential
   const { token, tokenFile, username, cert, certFile } = context.settings
   if (token ?? tokenFile ?? username) return undefined
   const provider = user.section('auth-provider')
-  if (provider) return (await import('./oidc.js')).oidcSource(provider, context)
+  if (provider) return (await loadOidc()).oidcSource(provider, context)
   const exec = (cert ?? certFile) ? undefined : user.section('exec')
-  return exec && (await import('./exec.js')).execSource(exec, context)
+  return exec && (await loadExec()).execSource(exec, context)
 }

@@ -1,3 +1,7 @@
+import { lazyModule } from './lazy-module.js'
+
+export const loadYaml = /* @__PURE__ */ lazyModule(() => import('./yaml.js'))
+
 /**
  * JSON or YAML as plain data. The YAML parser is large, so JSON never loads it.
  * Throws a plain Error that gives the reason and quotes nothing from the text.
@@ -7,6 +11,6 @@ export async function parseData(text: string): Promise<unknown> {
   try {
     return JSON.parse(text)
   } catch {
-    return (await import('./yaml.js')).parseYaml(text).value
+    return (await loadYaml()).parseYaml(text).value
   }
 }

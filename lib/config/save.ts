@@ -3,7 +3,7 @@ import { chown, open, realpath, rename, rm, stat, writeFile } from 'node:fs/prom
 import { setTimeout as delay } from 'node:timers/promises'
 import { isRecord } from '../api/objects.js'
 import type { Fields } from './entry.js'
-import { parseData } from './parse.js'
+import { loadYaml, parseData } from './parse.js'
 import { readKubeConfig } from './surroundings.js'
 import { decodeText, encodingOf } from './text.js'
 import type { ParsedYaml, Place } from './yaml.js'
@@ -39,7 +39,7 @@ export async function saveProviderConfig(
   expected: Record<string, string>,
   changes: Record<string, string>,
 ): Promise<void> {
-  const { parseYaml } = await import('./yaml.js')
+  const { parseYaml } = await loadYaml()
   const unlock = await lock(`${file}.lock`)
   try {
     const bytes = await readRegular(file)

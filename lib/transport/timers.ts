@@ -1,9 +1,9 @@
+import { clearTimeout, setTimeout } from 'node:timers'
 import { type Clock, maxTimerMs, systemClock } from '../api/clock.js'
 
-/** A timer that does not keep the process alive. Under jsdom and in Electron, the global `setTimeout` gives a number. */
+/** A timer that does not keep the process alive. Under jsdom and in Electron, the global `setTimeout` cannot make one. */
 export function setBackgroundTimer(callback: () => void, delayMs: number): () => void {
-  const timer = setTimeout(callback, Math.min(delayMs, maxTimerMs)) as NodeJS.Timeout | number
-  if (typeof timer === 'object') timer.unref()
+  const timer = setTimeout(callback, Math.min(delayMs, maxTimerMs)).unref()
   return () => clearTimeout(timer)
 }
 

@@ -37,3 +37,13 @@ t.test('the example in the manual lists, writes and watches', async t => {
   const env = { API_SERVER: server.url, API_CA: server.ca, API_TOKEN: server.token }
   t.strictSame(await run('../../docs/examples/transport.js', { env }), { stdout: 'ADDED hello\n', stderr: '' })
 })
+
+t.test('it recovers from a want of descriptors, and syncs where setTimeout gives a number', async t => {
+  const server = await startTestServer()
+  const proxy = await startProxy({ kind: 'socks5', certificate })
+  t.teardown(() => Promise.all([server.close(), proxy.close()]))
+  const scene = JSON.stringify({ server: server.url, ca: server.ca, token: server.token, proxyUrl: proxy.url })
+  const program = [process.execPath, fileURLToPath(new URL('odd-hosts.js', import.meta.url)), scene]
+  const ran = promisify(execFile)('sh', ['-c', 'ulimit -n 200 && exec "$@"', 'sh', ...program], { timeout: 50_000 })
+  t.strictSame(await ran, { stdout: 'failed 200\nsynced\n', stderr: '' })
+})

@@ -1,6 +1,8 @@
 import type { Duplex } from 'node:stream'
 import type { TLSSocket } from 'node:tls'
+import { lazyModule } from '../../config/lazy-module.js'
 import type { Connection, ConnectionContext } from '../connection.js'
+import { openHttp1 } from '../http1/connection.js'
 import { Http2Connection, startSession } from '../http2/connection.js'
 import type { SocketStack } from './socket-stack.js'
 import { dialError, proxyError, reasonOf } from '../portable/network-errors.js'
@@ -11,6 +13,7 @@ export interface HandshakeContext extends ConnectionContext {
   readonly tlsServerName: string | undefined
 }
 
+const loadTunnel = /* @__PURE__ */ lazyModule(() => import('./tunnel.js'))
 const protocols = ['h2', 'http/1.1']
 
 /** Takes a stack from its first packet to a connection that is ready for requests. */
@@ -27,7 +30,7 @@ export async function handshake(stack: SocketStack, trust: Trust, context: Hands
         protocols: forwarder ? ['http/1.1'] : protocols,
       })
     }
-    if (proxy && !forwarder) socket = await (await import('./tunnel.js')).openTunnel(stack, socket, proxy)
+    if (proxy && !forwarder) socket = await (await loadTunnel()).openTunnel(stack, socket, proxy)
   } catch (error) {
     throw proxy ? proxyError(proxy, reasonOf(error), error) : dialError(server, error)
   }
@@ -37,9 +40,7 @@ export async function handshake(stack: SocketStack, trust: Trust, context: Hands
     if (secure && (socket as TLSSocket).alpnProtocol === 'h2') {
       return new Http2Connection(stack, await startSession(stack, url.origin, socket), context)
     }
-    return await stack.step((resolve, reject) =>
-      import('../http1/connection.js').then(({ openHttp1 }) => openHttp1(stack, socket, context)).then(resolve, reject),
-    )
+    return await stack.step((resolve, reject) => openHttp1(stack, socket, context).then(resolve, reject))
   } catch (error) {
     throw dialError(server, error)
   }

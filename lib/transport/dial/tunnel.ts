@@ -2,11 +2,14 @@ import type { ClientRequest, IncomingMessage } from 'node:http'
 import type { Duplex } from 'node:stream'
 import type { TLSSocket } from 'node:tls'
 import { VigilError } from '../../api/errors.js'
+import { lazyModule } from '../../config/lazy-module.js'
 import { loadHttp1 } from '../http1/request.js'
 import { startSession } from '../http2/connection.js'
 import type { SocketStack } from './socket-stack.js'
 import { hostOf, portOf, proxyHeaders, proxyLogin } from './proxy-choice.js'
 import { socksConnect } from './socks.js'
+
+const loadHttp2Request = /* @__PURE__ */ lazyModule(() => import('http2-wrapper/source/client-request.js'))
 
 /** Asks the proxy at the other end of `socket` for a byte stream to the server. */
 export async function openTunnel(stack: SocketStack, socket: Duplex, proxy: URL): Promise<Duplex> {
@@ -19,7 +22,7 @@ export async function openTunnel(stack: SocketStack, socket: Duplex, proxy: URL)
     // Its CONNECT requests carry a path and a scheme, which proxies refuse.
     if (process.versions.bun)
       throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'Bun cannot use an HTTP/2 proxy. Use SOCKS.')
-    const { default: Http2Request } = await import('http2-wrapper/source/client-request.js')
+    const { default: Http2Request } = await loadHttp2Request()
     // A session of its own, not the package's shared agent: a dead one must never be used again.
     request = new Http2Request(proxy.origin, { ...options, h2session: await startSession(stack, proxy.origin, socket) })
   } else {
