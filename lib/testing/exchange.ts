@@ -29,6 +29,8 @@ export class Exchange {
   ) {
     this.#incoming = incoming
     const { method = 'GET', url = '' } = incoming
+    // node:http2 resets a request that nobody has read, even while flow control holds back the end of its response.
+    if (method === 'GET') incoming.resume()
     const [, path = '', search] = /^([^?]*)\??(.*)$/s.exec(url) ?? []
     const query = Object.fromEntries(new URLSearchParams(search))
     const [, coreVersion, groupVersion, namespace, resource, name, subresource] =

@@ -67,8 +67,12 @@ export abstract class Connection {
 
   get hasRoom(): boolean {
     if (!this.#accepting || this.stack.broken) return false
-    const { capacity } = this
-    return this.exchanges.size < capacity && this.streams < capacity - this.#spares
+    return this.exchanges.size < this.capacity && this.streams < this.maxRequests
+  }
+
+  /** How many of the program's requests it can carry at once. */
+  get maxRequests(): number {
+    return this.capacity - this.#spares
   }
 
   get draining(): boolean {

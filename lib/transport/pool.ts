@@ -9,8 +9,8 @@ import type { Outgoing } from './portable/request.js'
 import { sameClientCertificate } from './dial/tls.js'
 
 const redialFloorMs = 250
-// Each HTTP/1.1 request needs a socket of its own, so a server that is known to be up is dialled in parallel.
-const parallelHttp1Dials = 16
+// For a server that is known to be up, when the waiting requests need that many connections.
+const maxParallelDials = 16
 
 /** Gives each request a connection with room. Requests that find none share one dial, and its failure. */
 export class Pool implements ConnectionOwner {
@@ -22,6 +22,7 @@ export class Pool implements ConnectionOwner {
   readonly #dials = new Set<() => void>()
   #identity: Identity = { headers: {} }
   #maxDials = 1
+  #requestsPerConnection = 1
   #nextDialAt = -Infinity
 
   constructor(dialer: Connector, clock: Clock) {
@@ -95,6 +96,7 @@ export class Pool implements ConnectionOwner {
     if (!connection.proven && (failure || connection.refused)) this.#pause()
     if (!failure || failure.code === 'VIGIL_CLOSED') return
     this.#dialer.suspect(connection.stack)
+    if (connection.protocol === 'h2') this.#maxDials = 1
     if (!isSilence(failure)) return
     // Unused connections send no PING, and have likely died with this one.
     for (const other of this.#connections) if (other.idle) other.close()
@@ -110,14 +112,15 @@ export class Pool implements ConnectionOwner {
   }
 
   protected adopt(connection: Connection): void {
-    this.#maxDials = connection.protocol === 'h2' ? 1 : parallelHttp1Dials
+    this.#maxDials = maxParallelDials
     this.#connections.add(connection)
     connection.joinPool(this)
     this.freed(connection)
+    this.#requestsPerConnection = Math.max(1, Math.min(connection.maxRequests, 2 ** 31))
   }
 
   #dialIfNeeded(): void {
-    while (this.#dials.size < Math.min(this.#maxDials, this.#waiters.size)) {
+    while (this.#dials.size < Math.min(this.#maxDials, Math.ceil(this.#waiters.size / this.#requestsPerConnection))) {
       const pauseMs = this.#nextDialAt - this.#clock.now()
       const done = (outcome?: Connection | VigilError): void => {
         this.#dials.delete(cancel)

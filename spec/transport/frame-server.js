@@ -1,9 +1,11 @@
+import { EventEmitter } from 'node:events'
 import tls from 'node:tls'
 import { certificate, listen } from './harness.js'
 
 export const codes = { none: 0, internal: 2, refused: 7, cancel: 8, calm: 11 }
 
-const types = { data: 0, headers: 1, reset: 3, settings: 4, ping: 6, goaway: 7 }
+const types = { data: 0, headers: 1, reset: 3, settings: 4, ping: 6, goaway: 7, window: 8 }
+const windowSetting = 4
 const prefaceBytes = 24
 const statusOk = Buffer.of(0x88)
 
@@ -14,15 +16,19 @@ function word(value) {
 }
 
 /** One connection, spoken frame by frame. */
-class Peer {
+class Peer extends EventEmitter {
   /** The ids of the requests received. */
   streams = []
   pings = 0
   /** And SETTINGS, which stand in for them. */
   answersPings = true
   closed = false
+  /** The client's initial window for streams. */
+  windowBytes = 65_535
+  uploadedBytes = 0
 
   constructor(socket, onRequest) {
+    super()
     this.socket = socket.on('error', () => {}).on('close', () => (this.closed = true))
     let unread = Buffer.alloc(0)
     let at = prefaceBytes
@@ -30,9 +36,12 @@ class Peer {
       unread = Buffer.concat([unread, bytes])
       for (let end; unread.length >= at + 9 && unread.length >= (end = at + 9 + unread.readUIntBE(at, 3)); at = end) {
         const [type, flags] = unread.subarray(at + 3)
-        if (type === types.settings && !flags && this.answersPings) this.send(types.settings, 1, 0)
+        if (type === types.settings && !flags) this.#settle(unread.subarray(at + 9, end))
+        if (type === types.reset) this.emit('reset', unread.readUInt32BE(at + 5))
+        if (type === types.data) this.uploadedBytes += end - at - 9
+        if (type === types.ping) this.emit('ping', unread.subarray(at + 9, end))
         if (type === types.ping && ++this.pings && this.answersPings) {
-          this.send(types.ping, 1, 0, unread.subarray(at + 9, end))
+          this.answerPing(unread.subarray(at + 9, end))
         }
         if (type === types.headers) {
           this.streams.push(unread.readUInt32BE(at + 5))
@@ -40,6 +49,27 @@ class Peer {
         }
       }
     })
+  }
+
+  #settle(settings) {
+    for (let at = 0; at < settings.length; at += 6) {
+      if (settings.readUInt16BE(at) === windowSetting) this.windowBytes = settings.readUInt32BE(at + 2)
+    }
+    if (this.answersPings) this.send(types.settings, 1, 0)
+  }
+
+  /** Lets the client send this much on each stream, and on the connection. */
+  widenWindows(bytes) {
+    return this.send(types.settings, 0, 0, Buffer.of(0, windowSetting), word(bytes)).send(
+      types.window,
+      0,
+      0,
+      word(bytes),
+    )
+  }
+
+  answerPing(payload) {
+    return this.send(types.ping, 1, 0, payload)
   }
 
   send(type, flags, id, ...parts) {

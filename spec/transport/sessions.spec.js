@@ -391,7 +391,7 @@ t.test('ENHANCE_YOUR_CALM replaces the session', async t => {
 })
 
 t.test('no request waits unseen for a stream', async t => {
-  t.test('1,000 watches at 100 streams each take 10 connections, one dial at a time', async t => {
+  t.test('1,000 watches at 100 streams each take 10 connections', async t => {
     const server = await serve(t, { settings: { maxConcurrentStreams: 100 } })
     const transport = connect(t, server)
     const responses = await times(1000, () => transport.request(watch))
@@ -401,6 +401,21 @@ t.test('no request waits unseen for a stream', async t => {
     await until(() => server.calls.every(call => call.closed))
     await times(1000, () => transport.request(watch))
     t.equal(transport.status.dials, 10, 'freed streams are used again')
+  })
+
+  t.test('one dial goes first, and once it succeeds the others go together', async t => {
+    const onConnect = (peer, index) => {
+      if (index > 0) peer.socket.cork()
+      peer.limitStreams(10)
+    }
+    const server = await serveFrames(t, { onConnect })
+    const transport = connect(t, server)
+    const [first, ...rest] = Array.from({ length: 50 }, () => transport.request(watch))
+    await first
+    await until(() => server.peers.length === 5)
+    for (const peer of server.peers.slice(1)) peer.socket.uncork()
+    await Promise.all(rest)
+    t.strictSame([transport.status.dials, server.peers.map(peer => peer.streams.length)], [5, Array(5).fill(10)])
   })
 
   t.test('when the limit is lowered', async t => {
@@ -514,21 +529,6 @@ t.test('flow control', async t => {
     })
     t.strictSame(new Set(await Promise.all(sizes)), new Set([4 * MiB]))
   })
-})
-
-t.test('a session is retired before abandoned downloads can end it under its watches', async t => {
-  const server = await serveFrames(t)
-  const transport = connect(t, server)
-  const reading = follow(await transport.request(watch))
-  const [peer] = server.peers
-  for (let count = 0; count < 10; count++) {
-    await (await transport.request({ path: '/' })).discard()
-    const current = server.peers.at(-1)
-    for (let frame = 0; frame < 200; frame++) current.write(current.streams.at(-1), 'late')
-  }
-  peer.write(1, 'unharmed')
-  await until(() => reading.text)
-  t.strictSame([reading.outcome, peer.streams.length], [undefined, 5])
 })
 
 t.test('an unused session is closed after a while', async t => {

@@ -3,13 +3,15 @@ import type { Duplex } from 'node:stream'
 import { VigilError } from '../../api/errors.js'
 import { printable } from '../../api/status.js'
 import { Connection, type ConnectionContext } from '../connection.js'
-import type { Exchange, Outcome } from '../portable/exchange.js'
+import type { Exchange } from '../portable/exchange.js'
 import { Heartbeat, type HeartbeatClock } from './heartbeat.js'
 import { LinkMeter } from './link-meter.js'
 import { Http2Reader } from './stream-reader.js'
+import { isUnsent, StreamResets } from './stream-resets.js'
+import { Uploads } from './uploads.js'
 import type { SocketStack } from '../dial/socket-stack.js'
 import { lostError, unsendableError } from '../portable/network-errors.js'
-import type { Outgoing } from '../portable/request.js'
+import type { HeaderMap, Outgoing } from '../portable/request.js'
 import { requestHeaders } from '../streams.js'
 import { backgroundClock } from '../timers.js'
 
@@ -19,13 +21,15 @@ const streamWindowBytes = MiB / 2
 // Node reopens this window as bytes arrive, read or not, so stalled streams never use it up.
 const connectionWindowBytes = 16 * MiB
 const lastUsableStreamId = 2 ** 31 - 1000
-// From nghttp2 1.67, 1,000 frames for streams that we cancelled end the session. A full window is 128 or more.
-const maxAbandonedDownloads = 4
+// The API server's own limit, and that of node:http2 for a server that names none.
+const maxHeaderBytes = MiB
+const usualHeaderBytes = 65_535
 const slowestPingIntervalMs = 300_000
 // Node destroys a session that has more than 10 unacknowledged.
 const maxSettingsInFlight = 6
 const maxPingsInFlight = 256
-const acknowledgesWhileClosing = !process.versions.bun && !process.versions.deno
+// Deno never reports the acknowledgement of SETTINGS.
+const reportsSettingsAck = !process.versions.deno
 
 /** Starts a session on a socket. Until the server's SETTINGS come, neither its health nor its stream limit is known. */
 export async function startSession(stack: SocketStack, origin: string, socket: Duplex): Promise<ClientHttp2Session> {
@@ -34,6 +38,7 @@ export async function startSession(stack: SocketStack, origin: string, socket: D
     settings: { enablePush: false, initialWindowSize: streamWindowBytes },
     // In megabytes. Past it Node resets streams, and it counts request bodies that wait to be sent.
     maxSessionMemory: 1024,
+    maxSendHeaderBlockLength: 2 * maxHeaderBytes,
     maxOutstandingPings: maxPingsInFlight,
   })
   await stack.reach(stack.add(session), 'remoteSettings')
@@ -48,17 +53,25 @@ export class Http2Connection extends Connection {
   readonly #readers = new Map<Exchange, Http2Reader>()
   readonly #heartbeat: Heartbeat
   readonly #meter: LinkMeter
+  readonly #resets: StreamResets
+  readonly #uploads = new Uploads(onAnswer => this.#heartbeat.ping(onAnswer))
   #observedRequests = 0
+  #watches = 0
   #pingsInFlight = 0
   #streamLimit = 0
   #lastProcessedId = Infinity
   #pinged = false
-  #abandonedDownloads = 0
 
   constructor(stack: SocketStack, session: ClientHttp2Session, context: ConnectionContext) {
     super(stack, context)
     this.#session = session
     this.#meter = new LinkMeter({ clock: context.clock, intervalMs: context.ping.intervalMs, streamWindowBytes })
+    this.#resets = new StreamResets(session, {
+      streamWindowBytes,
+      canHold: reportsSettingsAck && !process.versions.bun,
+      isBusy: () => this.exchanges.size > this.#watches,
+      onSpent: () => this.retire(),
+    })
     const background = backgroundClock(context.clock)
     // A socket that Node has stopped reading holds no process, so the heartbeat must, for the program's own requests.
     const clock: HeartbeatClock = {
@@ -100,12 +113,13 @@ export class Http2Connection extends Connection {
     let isDownload = false
     const observer = request.observed?.observer
     if (observer) this.#observedRequests++
-    const release = (outcome: Outcome): void => {
-      if (isDownload && outcome !== 'complete' && ++this.#abandonedDownloads >= maxAbandonedDownloads) this.retire()
+    if (request.isWatch) this.#watches++
+    const release = (): void => {
       this.#readers.delete(exchange)
       if (observer) this.#observedRequests--
+      if (request.isWatch) this.#watches--
       if (reader) this.#meter.remove(reader)
-      reader?.free()
+      if (reader?.free()) this.#resets.reset(reader.stream, () => exchange.status !== undefined, isDownload)
       this.release(exchange)
     }
     exchange.attach({ resume: () => reader?.stream.resume(), release }, this.#heartbeat)
@@ -120,6 +134,7 @@ export class Http2Connection extends Connection {
       if (request.body && request.method === 'DELETE' && process.versions.bun) {
         throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'Bun cannot send a DELETE with a body. Use the query.')
       }
+      this.#checkSize(headers)
       const stream = this.#session.request(headers, { endStream: !request.body })
       reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader!))
       this.#readers.set(exchange, reader)
@@ -131,7 +146,10 @@ export class Http2Connection extends Connection {
         isDownload = !request.isWatch && !(Number(length) < 65_536)
       })
       stream.on('frameError', () => this.#onClosing())
-      if (request.body) stream.end(request.body)
+      if (request.body && this.context.ping.unwelcome) stream.end(request.body)
+      else if (request.body) this.#uploads.send(stream, request.body)
+      // node:http2 holds the request until a reset has made room for it.
+      if (this.#readers.size + this.#resets.size > this.#streamLimit) this.#resets.hurry()
       if (stream.id! > lastUsableStreamId) this.retire()
     } catch (error) {
       if (this.capacity > 0) return exchange.finish(unsendableError(error))
@@ -157,10 +175,24 @@ export class Http2Connection extends Connection {
     super.failAll(failure)
   }
 
+  /** Headers past the server's limit may cost the whole session, and not only their own stream. */
+  #checkSize(headers: HeaderMap): void {
+    const { maxHeaderListSize: named = Infinity } = this.#session.remoteSettings
+    const limit = named < 2 ** 31 ? Math.min(named, maxHeaderBytes) : usualHeaderBytes
+    let size = 0
+    // As HTTP/2 counts it, with 32 bytes for each field.
+    for (const [name, values] of Object.entries(headers)) {
+      for (const value of [values].flat()) size += name.length + value.length + 32
+    }
+    if (size <= limit) return
+    const problem = `The request's path and headers come to ${size} bytes, and ${this.stack.route.server} takes ${limit}.`
+    throw new VigilError('VIGIL_LIMIT', `${problem} Use a shorter token, selector or list of groups.`)
+  }
+
   #ping(onAnswer: () => void): void {
     const session = this.#session
     if (session.destroyed || this.#pingsInFlight >= (session.closed ? maxSettingsInFlight : maxPingsInFlight)) return
-    const onMarked = this.#meter.mark(this.dialMs)
+    const onMarked = this.#meter.mark(this.dialMs, this.#resets.holding)
     const answered = (error?: Error | null): void => {
       this.#pingsInFlight--
       if (error) return
@@ -187,8 +219,7 @@ export class Http2Connection extends Connection {
     if (this.#readers.size <= this.#streamLimit) return
     // Requests that had not left yet would wait, unseen, for a watch to end.
     for (const [exchange, { stream }] of this.#readers) {
-      const unsent = !exchange.answered && stream.state.state === constants.NGHTTP2_STREAM_STATE_IDLE
-      if (unsent) this.#refuse(exchange, 'the server lowered its stream limit')
+      if (!exchange.answered && isUnsent(stream)) this.#refuse(exchange, 'the server lowered its stream limit')
     }
   }
 
@@ -204,13 +235,14 @@ export class Http2Connection extends Connection {
       // From this session's own interval, so that ten sessions told off at once double it only once.
       const doubledMs = Math.min(2 * (this.#heartbeat.staleBoundMs - ping.timeoutMs), slowestPingIntervalMs)
       ping.intervalMs = Math.max(ping.intervalMs, doubledMs)
+      ping.unwelcome = true
     }
     const said = reason && ` (${printable(reason, 100)})`
     this.close(lostError(this.stack.route.server, `the server sent GOAWAY with code ${code}${said}`))
   }
 
   #onClosing(): void {
-    if (!acknowledgesWhileClosing) {
+    if (!reportsSettingsAck) {
       this.#heartbeat.stop()
       for (const exchange of this.exchanges) exchange.bound()
     }

@@ -6,6 +6,8 @@ export interface PingSettings {
   intervalMs: number
   /** How much longer it may stay silent before it counts as dead. */
   timeoutMs: number
+  /** The server has complained of too many, so uploads go without. */
+  unwelcome?: boolean
 }
 
 export type HeartbeatClock = Pick<Clock, 'now' | 'setTimer'>
@@ -15,7 +17,7 @@ export interface HeartbeatTarget {
   received(): number
   ping(onAnswer: () => void): void
   dead(): void
-  /** Whether to send a PING although bytes flow, as a marker. It starts no deadline. */
+  /** Whether to send a PING although bytes flow, as a marker. */
   wantsMarker?(): boolean
   /** Called with every sample, for checks of its own. */
   examine?(isReceiving: boolean): void
@@ -70,7 +72,8 @@ export class Heartbeat implements Liveness {
     this.#cancelTimer = undefined
   }
 
-  ping(): void {
+  /** Starts no deadline. */
+  ping(onAnswer?: () => void): void {
     const sentAt = this.#clock.now()
     this.#target.ping(() => {
       this.#sample()
@@ -78,6 +81,7 @@ export class Heartbeat implements Liveness {
       this.#receivedAtAnswer = this.#received
       this.#heardAt = this.#sampledAt
       this.pingMs = this.#heardAt - sentAt
+      onAnswer?.()
     })
   }
 

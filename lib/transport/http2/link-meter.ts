@@ -73,8 +73,11 @@ export class LinkMeter {
     this.#gauges.delete(stream)
   }
 
-  /** Notes a PING, and returns what to call on its answer. `dialMs` caps the least round trip, should all be slow. */
-  mark(dialMs: number): () => void {
+  /**
+   * Notes a PING, and returns what to call on its answer. `dialMs` caps the least round trip, should all be slow.
+   * While streams are `held` on our account, few bytes prove nothing.
+   */
+  mark(dialMs: number, held: boolean): () => void {
     const sentAt = (this.#sentAt = this.#clock.now())
     const before = Array.from(this.#gauges.keys(), stream => [stream, stream.receivedBytes] as const)
     this.#inFlight.push(sentAt)
@@ -86,7 +89,13 @@ export class LinkMeter {
       const isQuick = roundTripMs <= leastMs + Math.max(100, leastMs / 2)
       const allowedBytes = isQuick ? (this.#options.streamWindowBytes * 3) / 8 : fewBytes
       this.#anyBehind = false
-      for (const [stream, bytes] of before) this.#judge(stream, stream.receivedBytes - bytes >= allowedBytes, sentAt)
+      for (const [stream, bytes] of before) {
+        const gauge = this.#gauges.get(stream)
+        if (!gauge) continue
+        gauge.behind = (held && gauge.behind) || stream.receivedBytes - bytes >= allowedBytes
+        if (gauge.behind) this.#anyBehind = true
+        else this.#catchUp(gauge, sentAt)
+      }
     }
   }
 
@@ -105,12 +114,7 @@ export class LinkMeter {
     }
   }
 
-  #judge(stream: MeteredStream, isBehind: boolean, sentAt: number): void {
-    const gauge = this.#gauges.get(stream)
-    if (!gauge) return
-    gauge.behind = isBehind
-    this.#anyBehind ||= isBehind
-    if (isBehind) return
+  #catchUp(gauge: Gauge, sentAt: number): void {
     gauge.caughtUpAt = sentAt
     // After a slower answer it would be reported again before the next one came.
     if (!gauge.reported || this.#lastMs! >= patienceMs) return

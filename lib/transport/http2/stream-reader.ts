@@ -15,6 +15,7 @@ export class Http2Reader {
   readonly #exchange: Exchange
   readonly #flush: () => void
   #complete = false
+  #abandoned = false
 
   /** `onCut` is told when the stream closes before the server has ended it. */
   constructor(stream: ClientHttp2Stream, exchange: Exchange, onCut: () => void) {
@@ -39,13 +40,13 @@ export class Http2Reader {
     return true
   }
 
-  /** Frees the stream, telling the server if either side has more to send. */
-  free(): void {
+  /** Lets go of the stream. Returns true if it needs a reset, since either side has more to send. */
+  free(): boolean {
     const { stream } = this
-    if (stream.destroyed) return
-    if (this.#complete && stream.writableFinished) return void stream.resume()
-    stream.close(cancelCode)
-    stream.destroy()
+    if (stream.destroyed) return false
+    this.#abandoned = !this.#complete || !stream.writableFinished
+    stream.resume()
+    return this.#abandoned
   }
 
   #observePushes(): void {
@@ -59,6 +60,9 @@ export class Http2Reader {
         // A paused stream would hold its place, or hide a reset with code 0, until its reader came back.
         if (!this.#complete) process.nextTick(() => stream.destroy())
         else if (stream.isPaused()) process.nextTick(() => this.salvage())
+      } else if (this.#abandoned) {
+        // Dropped, and with no more window granted.
+        return false
       } else if (stream.readableLength > maxBacklogBytes) {
         stream.close(cancelCode)
         stream.destroy()

@@ -65,6 +65,8 @@ export const checkPeriodMs = 5000
 const dialledPeriodMs = 15_000
 // Long enough for a verdict, where every request fails at once and none is open when a check is due.
 const lingerMs = 15_000
+// For a server that has just answered something else. It keeps the move from a lagging cache within 15 s.
+const secondReadMs = 1500
 const maxSpreadMs = 1000
 const spreadMsPerRequest = 50
 
@@ -281,7 +283,7 @@ export class ConnectionCheck {
     const witness = this.#readinessOff ? this.#witness(resource) : undefined
     const other = await (witness ? this.#read(witness) : this.#askServer())
     if (other.kind === 'miss') return this.#fail(first)
-    if (other.kind === 'inconclusive' || (await this.#read(resource)).kind !== 'miss') return
+    if (other.kind === 'inconclusive' || (await this.#read(resource, secondReadMs)).kind !== 'miss') return
     this.#fail(first, other.kind === 'refused' && !this.#witness(resource) ? undefined : resource)
   }
 
@@ -295,11 +297,11 @@ export class ConnectionCheck {
     return answer
   }
 
-  async #read(resource: Resource): Promise<Answer> {
+  async #read(resource: Resource, timeoutMs = checkTimeoutMs): Promise<Answer> {
     const target = targetOf(resource)
     if (!target) return { kind: 'inconclusive' }
     if (this.#resources.delete(resource.name)) this.#resources.set(resource.name, resource)
-    let answer = await askStore(this.#options.channel, target, this.#wait)
+    let answer = await askStore(this.#options.channel, target, { ...this.#wait, timeoutMs })
     if (answer.kind === 'pass' && !answer.sample) answer = await askStore(this.#options.channel, target, this.#wait)
     if (answer.kind === 'pass' || answer.kind === 'refused') {
       resource.failure = undefined
