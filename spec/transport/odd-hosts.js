@@ -20,7 +20,7 @@ async function ask(settings) {
   let client
   try {
     client = await createClient(settings)
-    return (await client.transport.request({ path: '/version' })).status
+    return (await client.transport.request({ path: '/api' })).status
   } catch {
     return 'failed'
   } finally {

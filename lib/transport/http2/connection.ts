@@ -51,6 +51,8 @@ export class Http2Connection extends Connection {
   readonly protocol = 'h2'
   readonly #session: ClientHttp2Session
   readonly #readers = new Map<Exchange, Http2Reader>()
+  /** Requests that wait for the places of streams that are being reset. */
+  readonly #queued = new Map<Exchange, Outgoing>()
   readonly #heartbeat: Heartbeat
   readonly #meter: LinkMeter
   readonly #resets: StreamResets
@@ -70,6 +72,7 @@ export class Http2Connection extends Connection {
       streamWindowBytes,
       canHold: reportsSettingsAck && !process.versions.bun,
       isBusy: () => this.exchanges.size > this.#watches,
+      onFreed: () => this.#openQueued(),
       onSpent: () => this.retire(),
     })
     const background = backgroundClock(context.clock)
@@ -108,53 +111,20 @@ export class Http2Connection extends Connection {
   }
 
   protected carry(request: Outgoing, exchange: Exchange): void {
-    const { route } = this.stack
-    let reader: Http2Reader | undefined
-    let isDownload = false
-    const observer = request.observed?.observer
-    if (observer) this.#observedRequests++
-    if (request.isWatch) this.#watches++
+    const observed = Number(request.observed !== undefined)
+    const watches = Number(request.isWatch)
+    this.#observedRequests += observed
+    this.#watches += watches
     const release = (): void => {
-      this.#readers.delete(exchange)
-      if (observer) this.#observedRequests--
-      if (request.isWatch) this.#watches--
-      if (reader) this.#meter.remove(reader)
-      if (reader?.free()) this.#resets.reset(reader.stream, () => exchange.status !== undefined, isDownload)
+      this.#observedRequests -= observed
+      this.#watches -= watches
+      this.#queued.delete(exchange)
+      this.#free(exchange, request)
       this.release(exchange)
     }
-    exchange.attach({ resume: () => reader?.stream.resume(), release }, this.#heartbeat)
-    const headers = {
-      ':method': request.method,
-      ':authority': route.url.host,
-      ':path': route.prefix + request.target,
-      ...requestHeaders(request, route),
-    }
-    try {
-      // Bun would drop the body, and the server would delete with no preconditions or dry run.
-      if (request.body && request.method === 'DELETE' && process.versions.bun) {
-        throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'Bun cannot send a DELETE with a body. Use the query.')
-      }
-      this.#checkSize(headers)
-      const stream = this.#session.request(headers, { endStream: !request.body })
-      reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader!))
-      this.#readers.set(exchange, reader)
-      if (observer && request.isWatch) this.#meter.add(reader, since => observer.onBacklog?.(since))
-      // Node 26 answers with a stream that is never sent, where older releases throw.
-      if (stream.id === undefined && this.capacity === 0) throw new Error('the session had closed')
-      stream.on('response', ({ 'content-length': length }) => {
-        this.proven = true
-        isDownload = !request.isWatch && !(Number(length) < 65_536)
-      })
-      stream.on('frameError', () => this.#onClosing())
-      if (request.body && this.context.ping.unwelcome) stream.end(request.body)
-      else if (request.body) this.#uploads.send(stream, request.body)
-      // node:http2 holds the request until a reset has made room for it.
-      if (this.#readers.size + this.#resets.size > this.#streamLimit) this.#resets.hurry()
-      if (stream.id! > lastUsableStreamId) this.retire()
-    } catch (error) {
-      if (this.capacity > 0) return exchange.finish(unsendableError(error))
-      this.#refuse(exchange, 'the session had closed')
-    }
+    exchange.attach({ resume: () => this.#readers.get(exchange)?.stream.resume(), release }, this.#heartbeat)
+    this.#queued.set(exchange, request)
+    this.#openQueued()
   }
 
   protected override wake(): void {
@@ -172,7 +142,58 @@ export class Http2Connection extends Connection {
       if (reader.stream.id! > this.#lastProcessedId && !exchange.answered) this.#markUnprocessed(exchange)
       if (failure.code !== 'VIGIL_CLOSED') reader.salvage()
     }
+    for (const exchange of this.#queued.keys()) this.#markUnprocessed(exchange)
     super.failAll(failure)
+  }
+
+  #openQueued(): void {
+    for (const [exchange, request] of this.#queued) {
+      const { size } = this.#resets
+      if (size > 0 && this.#readers.size + size >= this.#streamLimit) return this.#resets.hurry()
+      this.#queued.delete(exchange)
+      this.#open(request, exchange)
+    }
+  }
+
+  #open(request: Outgoing, exchange: Exchange): void {
+    const { route } = this.stack
+    const headers = {
+      ':method': request.method,
+      ':authority': route.url.host,
+      ':path': route.prefix + request.target,
+      ...requestHeaders(request, route),
+    }
+    try {
+      // Bun would drop the body, and the server would delete with no preconditions or dry run.
+      if (request.body && request.method === 'DELETE' && process.versions.bun) {
+        throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'Bun cannot send a DELETE with a body. Use the query.')
+      }
+      this.#checkSize(headers)
+      const stream = this.#session.request(headers, { endStream: !request.body })
+      const reader: Http2Reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader))
+      this.#readers.set(exchange, reader)
+      const observer = request.observed?.observer
+      if (observer && request.isWatch) this.#meter.add(reader, since => observer.onBacklog?.(since))
+      // Node 26 answers with a stream that is never sent, where older releases throw.
+      if (stream.id === undefined && this.capacity === 0) throw new Error('the session had closed')
+      stream.on('response', () => (this.proven = true))
+      stream.on('frameError', () => this.#onClosing())
+      if (request.body && this.context.ping.unwelcome) stream.end(request.body)
+      else if (request.body) this.#uploads.send(stream, request.body)
+      if (stream.id! > lastUsableStreamId) this.retire()
+    } catch (error) {
+      if (this.capacity > 0) return exchange.finish(unsendableError(error))
+      this.#refuse(exchange, 'the session had closed')
+    }
+  }
+
+  #free(exchange: Exchange, { isWatch }: Outgoing): void {
+    const reader = this.#readers.get(exchange)
+    if (!reader) return
+    this.#readers.delete(exchange)
+    this.#meter.remove(reader)
+    if (reader.free()) this.#resets.reset(reader, isWatch)
+    if (this.#queued.size > 0) queueMicrotask(() => this.#openQueued())
   }
 
   /** Headers past the server's limit may cost the whole session, and not only their own stream. */

@@ -1,4 +1,4 @@
-import type { ClientHttp2Stream } from 'node:http2'
+import type { ClientHttp2Stream, IncomingHttpHeaders } from 'node:http2'
 import type { Exchange } from '../portable/exchange.js'
 import { feed, responseHeaders } from '../streams.js'
 
@@ -12,6 +12,8 @@ export class Http2Reader {
   /** What node:http2 reported, if anything. */
   error: Error | undefined
   receivedBytes = 0
+  /** The response's, once they have come, even if nobody waits for them. */
+  headers: IncomingHttpHeaders | undefined
   readonly #exchange: Exchange
   readonly #flush: () => void
   #complete = false
@@ -26,7 +28,10 @@ export class Http2Reader {
     const settle = (): void => {
       if (!exchange.finished && !this.salvage()) onCut()
     }
-    stream.on('response', headers => exchange.respond(headers[':status']!, responseHeaders(headers)))
+    stream.on('response', headers => {
+      this.headers = headers
+      exchange.respond(headers[':status']!, responseHeaders(headers))
+    })
     stream.on('error', error => (this.error = error))
     stream.on('end', () => this.#complete && settle())
     stream.on('close', settle)

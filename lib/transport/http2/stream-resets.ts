@@ -1,5 +1,6 @@
 import { type ClientHttp2Session, type ClientHttp2Stream, constants } from 'node:http2'
 import { setBackgroundTimer } from '../timers.js'
+import type { Http2Reader } from './stream-reader.js'
 
 // nghttp2 1.67 and later end a session after 1,000 frames for closed streams, and forgive 33 a second.
 const maxStrayFrames = 800
@@ -20,6 +21,8 @@ export interface ResetOptions {
   readonly canHold: boolean
   /** Whether a request other than a watch is open. A batch waits a little for it to end. */
   isBusy(): boolean
+  /** `size` has fallen. */
+  onFreed(): void
   /** The session cannot take many more stray frames. */
   onSpent(): void
 }
@@ -32,8 +35,8 @@ export interface ResetOptions {
 export class StreamResets {
   readonly #session: ClientHttp2Session
   readonly #options: ResetOptions
-  /** Streams that nobody reads, and whether each has had its headers. */
-  readonly #waiting = new Map<ClientHttp2Stream, () => boolean>()
+  readonly #waiting = new Set<Http2Reader>()
+  #unconfirmed = 0
   #holding = false
   #hurried = false
   #nextAt = -Infinity
@@ -51,20 +54,22 @@ export class StreamResets {
     return this.#holding
   }
 
-  /** Streams that still count towards the server's limit. */
+  /** Streams that the server may still count towards its limit. Some free a place a moment after its reset. */
   get size(): number {
-    return this.#waiting.size
+    return this.#waiting.size + this.#unconfirmed
   }
 
-  reset(stream: ClientHttp2Stream, hasHeaders: () => boolean, isDownload: boolean): void {
+  reset(reader: Http2Reader, isWatch: boolean): void {
+    const { stream, headers } = reader
     // An upload must stop at once, and the server answers it with little.
     if (!this.#options.canHold || !stream.writableEnded || stream.writableLength > 0 || isUnsent(stream)) {
+      const isDownload = headers && !isWatch && !(Number(headers['content-length']) < 65_536)
       if (!isUnsent(stream)) this.#count(isDownload ? framesInWindow : framesPastWindow)
       stream.close(constants.NGHTTP2_CANCEL)
       return void stream.destroy()
     }
-    this.#waiting.set(stream, hasHeaders)
-    stream.once('close', () => this.#waiting.delete(stream))
+    this.#waiting.add(reader)
+    stream.once('close', () => this.#waiting.delete(reader) && this.#options.onFreed())
     this.#schedule()
   }
 
@@ -89,29 +94,32 @@ export class StreamResets {
 
   async #resetBatch(): Promise<void> {
     this.#cancelTimer = undefined
+    this.#hurried = false
     if (this.#waiting.size === 0) return
     this.#holding = true
     const startedAt = performance.now()
     await this.#setWindow(0)
     const heldMs = performance.now() - startedAt
-    this.#hurried = false
     await this.#resetWaiting()
     this.#nextAt = performance.now() + Math.min(Math.max(4 * heldMs, minGapMs), maxGapMs)
     await this.#setWindow(this.#options.streamWindowBytes)
-    this.#holding = false
+    this.#holding = this.#hurried = false
+    this.#unconfirmed = 0
+    this.#options.onFreed()
     this.#schedule()
   }
 
   /** Resolves once the resets have left, since SETTINGS would overtake them. */
   #resetWaiting(): Promise<void> {
-    const streams = [...this.#waiting].filter(([stream]) => !stream.destroyed)
+    const readers = [...this.#waiting].filter(({ stream }) => !stream.destroyed)
+    this.#unconfirmed = readers.length
     this.#waiting.clear()
     return new Promise(resolve => {
-      let open = streams.length
+      let open = readers.length
       if (open === 0) return resolve()
       const cancelTimer = setBackgroundTimer(resolve, flushMs)
-      for (const [stream, hasHeaders] of streams) {
-        if (!hasHeaders()) this.#count(framesPastWindow)
+      for (const { stream, headers } of readers) {
+        if (!headers) this.#count(framesPastWindow)
         stream.once('close', () => --open === 0 && resolve(cancelTimer()))
         stream.close(constants.NGHTTP2_CANCEL)
       }
