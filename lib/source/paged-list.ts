@@ -170,7 +170,7 @@ export class PagedList {
     const listed = /^(.+)List$/.exec(head.kind ?? '')?.[1]
     const own = item?.parse()
     const isMetadata = listed === 'PartialObjectMetadata'
-    const kind = own?.kind ?? (isMetadata ? listed : (location.kind ?? listed ?? collection.type?.kind))
+    const kind = own?.kind ?? (isMetadata ? listed : (collection.type?.kind ?? listed))
     if (kind) collection.type = { apiVersion: own?.apiVersion ?? head.apiVersion ?? apiVersionOf(location), kind }
     this.#knowsType = Boolean(kind && item)
     return kind !== undefined

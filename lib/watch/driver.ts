@@ -5,6 +5,7 @@ import { onAbort } from '../api/signals.js'
 import type { ConnectionObserver, Link } from '../api/transport.js'
 import type { Source } from '../source/types.js'
 import { Attempt } from './attempt.js'
+import type { Differs } from './events/journal.js'
 import type { Hooks } from './hooks.js'
 import { inContext, judge, judgeProbe, type Outcome } from './judge.js'
 import { readList } from './listing.js'
@@ -22,6 +23,7 @@ interface Work {
   readonly error?: VigilError
   /** Set when it is cut short. */
   outcome?: Outcome
+  hasAsked?: boolean
   attempt?: Attempt
   check?: StreamCheck
 }
@@ -31,9 +33,6 @@ const resumeSpreadMs = 100
 
 /** Does the I/O that each state calls for, and feeds what happens to the transitions. */
 export class Driver {
-  /** Whether this list may leave unchanged objects unparsed. */
-  skipsKnown = true
-
   readonly #parts: Parts
   readonly #hooks: Hooks
   readonly #onTransition: (transition: Transition) => void
@@ -50,6 +49,11 @@ export class Driver {
     this.#hooks = hooks
     this.#onTransition = onTransition
     this.#state = state
+  }
+
+  /** Whether a list may leave unchanged objects unparsed. */
+  get skipsKnown(): boolean {
+    return !(this.#state.comparesContent && this.#parts.owner.differs)
   }
 
   async run(source: Source): Promise<void> {
@@ -83,7 +87,11 @@ export class Driver {
 
   /** A request is about to go to the server. */
   asking(isWatch: boolean): ConnectionObserver {
-    return (isWatch && this.#work.check?.observer()) || {}
+    const work = this.#work
+    // Discovery, or other lists, may have kept this list waiting.
+    if (!work.hasAsked) this.#tell(work, { type: 'listing' })
+    work.hasAsked = true
+    return (isWatch && work.check?.observer()) || {}
   }
 
   answered(link: Link | undefined, isWatch: boolean): void {
@@ -104,13 +112,11 @@ export class Driver {
     if (place.phase === 'watching') return this.#watch(work, place)
 
     this.#tell(work, { type: 'listing' })
-    const { pagedLists, streaks, comparesContent } = this.#state
+    const { pagedLists, streaks } = this.#state
     this.#cancelInterval?.()
-    const differs = comparesContent ? owner.differs : undefined
-    this.skipsKnown = !differs
+    const differs: Differs = object => !this.skipsKnown && owner.differs!(object)
     const request = { signal, streaming: pagedLists === 0, hurry: streaks.expiries > 0 }
     const version = await readList(this.#parts, this.#source, request, differs)
-    this.skipsKnown = true
     this.#scheduleRelist()
     return { ending: { type: 'listed', resourceVersion: this.#state.polls ? '' : version, again: journal.everSynced } }
   }

@@ -1,5 +1,5 @@
 import { cacheWaitMs, consistentRead } from '../api/consistent-read.js'
-import { amend, type VigilError } from '../api/errors.js'
+import { amend, VigilError } from '../api/errors.js'
 import { isHopeless } from '../api/retry.js'
 import { onAbort } from '../api/signals.js'
 import { SilenceTimer } from '../api/silence-timer.js'
@@ -92,6 +92,13 @@ export class StreamCheck {
     const keptUp = collection.clock.now() - pace.caughtUpAt < lateMs && health.backlogSince === null
     const rulesOutRestore = !doubtful || compareVersions(sample?.resourceVersion, this.#from) !== undefined
     if (sample && keptUp && rulesOutRestore) evidence.endedOnTime(sample)
+    // Where the transport makes no checks, nothing else would say why the view is stale.
+    if (!sample && !evidence.hearsChecks && this.#verdict === 'passing' && endsAt > evidence.expiresAt) {
+      this.#judged(
+        'failing',
+        new VigilError('VIGIL_STALE', 'The server is not answering reads in time. Check it and its etcd.'),
+      )
+    }
     return true
   }
 
@@ -119,9 +126,9 @@ export class StreamCheck {
     // A store that is behind our version has been restored, or the sample is an old one. Either proves nothing.
     if (this.#signal.aborted || compareVersions(sample.resourceVersion, this.#from)! < 0) return
     this.#samples = [...this.#samples.slice(-1), sample]
-    const wasOff = evidence.verdict === 'off'
+    const { verdict } = evidence
     evidence.sampled(sample, cycleMs)
-    if (wasOff) health.announce()
+    if (evidence.verdict !== verdict) health.announce()
     else health.recheck()
   }
 
@@ -129,8 +136,7 @@ export class StreamCheck {
     const { collection, evidence, health, reporter } = this.#parts
     if (this.#signal.aborted) return
     this.#verdict = verdict
-    // Only a sample shows that a check which was refused works again.
-    if (verdict === evidence.verdict || (verdict === 'passing' && evidence.verdict === 'off')) return
+    if (verdict === evidence.verdict || (verdict === 'passing' && evidence.awaitsSample)) return
     if (verdict === 'off') evidence.turnOff()
     else evidence.verdict = verdict
     if (error) {

@@ -27,6 +27,11 @@ export class FakeClock {
     return this.#timers.size
   }
 
+  /** Moves time on with no timer firing, as a handler that blocks the event loop does. */
+  block(ms) {
+    this.#now += ms
+  }
+
   /** Moves time on, firing timers in order and letting promises settle between them. */
   async advance(ms = 0) {
     const end = this.#now + ms
@@ -39,6 +44,6 @@ export class FakeClock {
       this.#now = Math.max(this.#now, first.at)
       first.callback()
     }
-    this.#now = end
+    this.#now = Math.max(this.#now, end)
   }
 }

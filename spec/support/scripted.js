@@ -78,7 +78,7 @@ class Call {
   }
 }
 
-class ScriptedTransport {
+export class ScriptedTransport {
   calls = []
   warnings = []
   host = { warn: error => this.warnings.push(error), transitions: { hasSubscribers: false } }

@@ -60,6 +60,11 @@ export class Evidence {
     return this.#provenAt
   }
 
+  /** Only a sample shows that reads work again, after a refusal or where the transport gives no verdicts. */
+  get awaitsSample(): boolean {
+    return this.verdict === 'off' || !this.hearsChecks
+  }
+
   get boundMs(): number {
     const { maxLagMs, pollIntervalMs } = this.#options
     if (maxLagMs) return maxLagMs
@@ -94,10 +99,8 @@ export class Evidence {
   }
 
   sampled(sample: StoreSample, cycleMs: number): void {
-    if (this.verdict === 'off') {
-      this.verdict = 'passing'
-      this.#soughtSince = sample.sentAt
-    }
+    if (this.verdict === 'off') this.#soughtSince = sample.sentAt
+    if (this.awaitsSample) this.verdict = 'passing'
     this.#cycleMs = cycleMs || this.#cycleMs
     this.#samples.push(sample)
     this.#redeemSamples()

@@ -1,0 +1,219 @@
+import t from 'tap'
+import { VigilError, WatchMachine } from '../../lib/core.js'
+import { FakeClock } from '../support/fake-clock.js'
+import { record, take } from '../support/rig.js'
+import { object, scripted, ScriptedTransport } from '../support/scripted.js'
+
+const stale = new VigilError('VIGIL_STALE', 'Not current.')
+const bookmark = resourceVersion => ['BOOKMARK', { metadata: { resourceVersion } }]
+
+/** Synced at `version`, over a transport that says it checks its connections. The test gives the verdicts. */
+async function checked(t, { version = '10', checks = true, ...options } = {}) {
+  const clock = new FakeClock()
+  const transport = Object.assign(new ScriptedTransport(), checks && { checkClock: clock })
+  const [errors, announced] = [[], []]
+  const watch = new WatchMachine(transport, '/api/v1/pods', { clock, onError: error => errors.push(error), ...options })
+  t.teardown(() => watch.close())
+  const seen = record(watch)
+  await clock.advance()
+  transport.last('list').list([], { resourceVersion: version })
+  await clock.advance()
+  transport.last('watch').open()
+  await clock.advance()
+  watch.onStatus(({ staleSince }) => staleSince !== (announced.at(-1) ?? null) && announced.push(staleSince))
+  const observer = () => transport.last('watch').request.observer
+  const sample = resourceVersion =>
+    observer().onSample({ sentAt: clock.now(), answeredAt: clock.now(), resourceVersion }, 10_000)
+  return { clock, transport, watch, errors, announced, seen, observer, sample, startedAt: clock.wallTime() }
+}
+
+/** Plays a server that ends each watch on time, and answers each probe and read while `store` gives a version. */
+async function serve({ clock, transport }, forMs, store) {
+  for (let at = 0; at < forMs; at += 100) {
+    for (const call of transport.calls) {
+      if (call.kind === 'watch' && !call.endsAt) call.open().endsAt = clock.now() + call.query.timeoutSeconds * 1000
+      else if (call.kind === 'watch' && call.endsAt <= clock.now()) call.end().endsAt = Infinity
+      else if (call.kind !== 'watch' && !call.isAnswered && store()) {
+        call.list([], { resourceVersion: store() }).isAnswered = true
+      }
+    }
+    await clock.advance(100)
+  }
+}
+
+t.test('bookmarks that reach the versions of the reads keep one stream fresh', async t => {
+  const { clock, transport, watch, announced, sample } = await checked(t)
+  for (let step = 11; step < 70; step++) {
+    await clock.advance(10_000)
+    sample(String(step))
+    if (step % 6 === 0) transport.last('watch').send(...bookmark(String(step)))
+  }
+  t.strictSame([announced, transport.count('watch'), watch.status.lagBoundMs], [[], 1, 120_000])
+})
+
+t.test('bookmarks alone prove nothing: the stream makes way, and staleness is dated from the last proof', async t => {
+  const { clock, transport, watch, announced, sample, startedAt } = await checked(t)
+  for (let step = 0; step < 9; step++) {
+    await clock.advance(10_000)
+    sample('99')
+    transport.last('watch').send(...bookmark('11'))
+  }
+  await clock.advance(10_100)
+  t.strictSame([transport.count('watch'), transport.last('watch').query.timeoutSeconds], [2, 1])
+  transport
+    .last('watch')
+    .open()
+    .send(...bookmark('11'))
+  await clock.advance(25_000)
+  t.strictSame([announced, watch.status.staleSince], [[startedAt], startedAt])
+})
+
+for (const version of ['10', 'opaque']) {
+  t.test(`a quiet watch at version "${version}" is proven by streams that end on time`, async t => {
+    const parts = await checked(t, { version })
+    for (let step = 0; step < 60; step++) {
+      await serve(parts, 10_000, () => version)
+      parts.sample(version === '10' ? '99' : 'other')
+    }
+    t.strictSame([parts.announced, parts.errors], [[], []])
+    t.ok(parts.transport.count('watch') <= 11, 'at about the cost of the idle timer')
+  })
+}
+
+t.test('a failing check is reported once and marks the view, and the stream is kept', async t => {
+  const { clock, transport, watch, errors, announced, observer, sample } = await checked(t)
+  await clock.advance(10_000)
+  sample('10')
+  const provenAt = clock.wallTime()
+  await clock.advance(10_000)
+  observer().onVerdict('failing', stale)
+  for (let step = 0; step < 4; step++) {
+    await clock.advance(60_000)
+    transport.last('watch').send(...bookmark('10'))
+  }
+  t.match(watch.status, { checks: { connection: 'failing' }, lastError: { code: 'VIGIL_STALE' } })
+  t.strictSame([announced, errors.length, transport.count('watch')], [[provenAt], 1, 1])
+  observer().onVerdict('passing')
+  sample('10')
+  t.strictSame(announced, [provenAt, null])
+})
+
+t.test('a refused check gives no bound and no alarm', async t => {
+  const { clock, transport, watch, announced, observer } = await checked(t)
+  observer().onVerdict('off')
+  for (let step = 0; step < 4; step++) {
+    await clock.advance(60_000)
+    transport.last('watch').send(...bookmark('10'))
+  }
+  t.match(watch.status, { lagBoundMs: null, checks: { connection: 'off' } })
+  t.strictSame([announced, transport.count('watch')], [[], 1])
+})
+
+t.test('a backlog on the link marks the view from its start', async t => {
+  const { clock, announced, observer, startedAt } = await checked(t)
+  await clock.advance(6000)
+  observer().onBacklog(1000)
+  observer().onBacklog(null)
+  t.strictSame(announced, [startedAt + 1000, null])
+})
+
+t.test('a reconnect whose probe is never answered is not accepted', async t => {
+  const { clock, transport, watch } = await checked(t)
+  transport.last('watch').fail(new Error('Reset.'))
+  await clock.advance(200)
+  transport.last('watch').open()
+  await clock.advance(6000)
+  t.not(watch.status.staleSince, null)
+  transport.last('probe').list([], {})
+  await clock.advance()
+  t.equal(watch.status.staleSince, null)
+})
+
+for (const [claim, storeVersion, relists] of [
+  ['a cache that lags is no restore', '12', 0],
+  ['a store that has gone back is one', '9', 1],
+]) {
+  t.test(claim, async t => {
+    const { clock, transport, watch } = await checked(t)
+    transport.last('watch').fail(new Error('Reset.'))
+    await clock.advance(200)
+    transport.last('watch').open()
+    await clock.advance()
+    transport.last('probe').refuse(504, { details: { causes: [{ reason: 'ResourceVersionTooLarge' }] } })
+    await clock.advance()
+    t.equal(transport.last('list').request.path, '/api/v1/namespaces/default/pods')
+    transport.last('list').list([], { resourceVersion: storeVersion })
+    await clock.advance(1000)
+    t.equal(watch.status.relists.future, relists)
+  })
+}
+
+for (const maxLagMs of [5000, 10_000, 60_000]) {
+  t.test(`maxLagMs: ${maxLagMs} holds on a transport that checks nothing`, async t => {
+    const parts = await checked(t, { maxLagMs, checks: false, version: 'v' })
+    const { clock, watch, announced, errors, transport } = parts
+    await serve(parts, 3 * maxLagMs, () => 'v')
+    t.strictSame([announced, watch.status.lagBoundMs], [[], maxLagMs])
+    const cutAt = clock.wallTime()
+    await serve(parts, maxLagMs + 100, () => undefined)
+    t.ok(announced.length === 1 && announced[0] <= cutAt, 'a replica that ends its watches but cannot read is stale')
+    await serve(parts, maxLagMs, () => undefined)
+    t.strictSame(
+      errors.map(error => error.code),
+      ['VIGIL_STALE'],
+    )
+    await serve(parts, maxLagMs, () => 'v')
+    t.strictSame([announced.slice(1), transport.calls.filter(call => call.query.limit === 500).length], [[null], 1])
+  })
+}
+
+t.test('with maxLagMs, a silent stream is replaced within the bound', async t => {
+  const { clock, transport } = await checked(t, { maxLagMs: 10_000, checks: false })
+  await clock.advance(6100)
+  t.strictSame([transport.count('watch'), transport.last('watch').query.resourceVersion], [2, '10'])
+})
+
+/** Twenty changes a second for ten seconds, then none. `handle` is given a way to spend time on each. */
+async function busy(t, handle) {
+  const { clock, transport, watch } = scripted(t)
+  const first = take(watch, 1)
+  await clock.advance()
+  transport.last('list').list([], { resourceVersion: 'v' })
+  await clock.advance()
+  const stream = transport.last('watch').open()
+  await first
+  const [announced, inLoop] = [[], []]
+  await clock.advance()
+  watch.onStatus(status => announced.push(status.staleSince !== null))
+  for (let n = 0; n < 200; n++) clock.setTimer(() => stream.send('ADDED', object(`p${n}`, `v${n}`)), 50 * n)
+  void (async () => {
+    for (let n = 0; n < 200; n++) {
+      await watch.next()
+      inLoop.push({ lagMs: clock.now() - 50 * n, isStale: watch.status.staleSince !== null })
+      await handle(clock)
+    }
+    void watch.next()
+  })()
+  await clock.advance(40_000)
+  return { announced, inLoop }
+}
+
+const waitFor = ms => clock => new Promise(resolve => clock.setTimer(resolve, ms))
+for (const [how, handle] of Object.entries({ awaits: waitFor(125), blocks: clock => clock.block(125) })) {
+  t.test(`a consumer that ${how} and falls behind is stale inside its loop, and is told once`, async t => {
+    const { announced, inLoop } = await busy(t, handle)
+    t.ok(inLoop.length === 200 && inLoop.at(-1).lagMs > 12_000)
+    t.strictSame(
+      inLoop.filter(({ lagMs, isStale }) => lagMs > 1000 && !isStale),
+      [],
+    )
+    t.strictSame(announced, [true, false])
+  })
+}
+
+for (const [how, handle] of Object.entries({ awaits: waitFor(40), blocks: clock => clock.block(40) })) {
+  t.test(`one that ${how} and keeps up is never stale`, async t => {
+    const { announced, inLoop } = await busy(t, handle)
+    t.strictSame([announced, inLoop.length, inLoop.some(each => each.isStale)], [[], 200, false])
+  })
+}
