@@ -84,6 +84,11 @@ export abstract class Connection {
     return this.dialMs / 2
   }
 
+  /** Whether it has been silent for longer than a live one would be. */
+  get overdue(): boolean {
+    return false
+  }
+
   get idle(): boolean {
     return this.exchanges.size === 0
   }

@@ -98,8 +98,8 @@ export class Pool implements ConnectionOwner {
     this.#dialer.suspect(connection.stack)
     if (connection.protocol === 'h2') this.#maxDials = 1
     if (!isSilence(failure)) return
-    // Unused connections send no PING, and have likely died with this one.
-    for (const other of this.#connections) if (other.idle) other.close()
+    // These have likely died with this one, and its requests must not wait out a second deadline on them.
+    for (const other of this.#connections) if (other.idle || other.overdue) other.retire()
   }
 
   protected choose(): Connection | undefined {

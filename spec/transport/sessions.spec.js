@@ -153,6 +153,24 @@ t.test('when all bytes vanish', async t => {
   })
 })
 
+t.test('after a silent death, a session that has been silent too takes no more requests', async t => {
+  const relay = await relayTo(t, await serve(t, { settings: { maxConcurrentStreams: 2 } }))
+  const transport = connect(t, relay)
+  const [first] = await times(2, async () => follow(await transport.request(watch)))
+  await (await transport.request({ path: '/' })).text()
+  relay.blackHole()
+  await transport.clock.advance(4000)
+  transport.request(watch).catch(() => {})
+  await until(() => transport.status.sessions[1].streams === 1)
+  await until(async () => first.outcome ?? void (await transport.clock.advance(100)))
+  t.equal(first.outcome, 'VIGIL_CONNECTION_DEAD')
+  t.strictSame(
+    transport.status.sessions.map(session => session.draining),
+    [true],
+  )
+  t.equal((await transport.request(watch)).status, 200)
+})
+
 t.test('a quiet session that answers PING lives on', async t => {
   const server = await serveFrames(t)
   const transport = connect(t, server)

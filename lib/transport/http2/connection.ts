@@ -106,6 +106,11 @@ export class Http2Connection extends Connection {
     return this.#heartbeat.pingMs
   }
 
+  override get overdue(): boolean {
+    const { intervalMs, timeoutMs } = this.context.ping
+    return this.#heartbeat.silentMs >= Math.max(intervalMs, timeoutMs)
+  }
+
   override get delayMs(): number {
     return this.#meter.delayMs ?? super.delayMs
   }
