@@ -209,8 +209,8 @@ export class CheckedPool extends Pool implements ConnectionOwner {
     this.#abandon = discard
     return {
       channel: this.#channelTo(connection),
-      reject: () => {
-        this.#dialer.suspect(connection.stack)
+      reject: isSuspect => {
+        if (isSuspect) this.#dialer.suspect(connection.stack)
         discard()
       },
       accept: check => {

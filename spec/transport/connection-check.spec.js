@@ -87,6 +87,43 @@ t.test("both checks carry the watch's headers, and the read its name", async t =
   )
 })
 
+t.test("a target with no headers of its own takes its request's", async t => {
+  const { check, clock, requests } = start()
+  check.add({ observer: { target: { path: pods } }, headers: { authorization: 'Bearer x' } })
+  await clock.advance(10_000)
+  t.strictSame(
+    requests.map(({ headers }) => headers.authorization),
+    ['Bearer x', 'Bearer x'],
+  )
+})
+
+t.test('a path that can only be watched is not read', async t => {
+  const { add, clock, asked } = start()
+  const watch = add('/api/v1/watch/namespaces/shop/pods')
+  await clock.advance(10_000)
+  t.strictSame([watch.verdicts, asked], [['off'], ['10000 readyz']])
+})
+
+t.test('a request that is sent again elsewhere hears that it passes, once a check there has', async t => {
+  const [bad, good] = [Object.assign(start(), { answer: never }), start()]
+  const watch = bad.add(pods)
+  await bad.clock.advance(11_000)
+  bad.check.remove(watch)
+  good.check.add(watch)
+  t.strictSame(watch.verdicts, ['failing'])
+  await good.clock.advance(5000)
+  t.strictSame(watch.verdicts, ['failing', 'passing'])
+})
+
+t.test('a lagging cache is left within 15 s in the worst phase', async t => {
+  const rig = start({ landings: [well] })
+  const watch = rig.add(pods)
+  await rig.clock.advance(5001)
+  rig.answer = except(pods, rig.after(3001, well))
+  await rig.clock.advance(14_500)
+  t.equal(watch.failure?.code, 'VIGIL_STALE')
+})
+
 t.test('a server that fails is left within 15 s, in any phase and after two bad landings', async t => {
   const lost = () => Promise.reject(new VigilError('VIGIL_CONNECTION_LOST', 'cut'))
   const rows = [

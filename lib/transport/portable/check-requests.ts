@@ -35,11 +35,14 @@ export interface CheckWait {
 export const checkTimeoutMs = cacheWaitMs - 100
 
 const tickMs = 250
+// Any GET of such a path is a watch, which would never end.
+const legacyWatchPath = /^\/(api|apis\/[^/]+)\/[^/]+\/watch\//
 const readinessLimits = { ...defaultLimits, maxBodyBytes: defaultLimits.maxErrorBodyBytes }
 
 export function askStore(channel: CheckChannel, target: ReadTarget, wait: CheckWait): Promise<Answer> {
   const { clock } = wait
   return ask(channel, `a read of ${printable(target.path)}`, wait, async signal => {
+    if (legacyWatchPath.test(target.path)) return { kind: 'refused' }
     const sentAt = clock.now()
     const resourceVersion = await consistentRead(channel, target, { clock, signal, timeoutMs: maxTimerMs })
     if (!resourceVersion) return { kind: 'refused' }

@@ -42,8 +42,8 @@ export interface Trial {
 
 interface Member {
   readonly request: ObservedRequest
+  readonly target: ReadTarget | undefined
   readonly resource: string | undefined
-  verdict: 'passing' | 'failing' | 'off'
   /** A read was refused while it was here, so none is made with its target again. */
   refused: boolean
   drained: boolean
@@ -69,6 +69,9 @@ const lingerMs = 15_000
 const secondReadMs = 1500
 const maxSpreadMs = 1000
 const spreadMsPerRequest = 50
+
+// Kept apart from any one check, since a request may be sent again on another connection.
+const lastVerdicts = /* @__PURE__ */ new WeakMap<ConnectionObserver, 'passing' | 'failing' | 'off'>()
 
 /**
  * Checks one connection end to end while it has observed requests, at a cost that does not grow with them.
@@ -120,8 +123,11 @@ export class ConnectionCheck {
 
   /** Call when the request is sent. Its observer is told at once of the latest sample, and of any bad verdict. */
   add(request: ObservedRequest): void {
-    const resource = request.observer.target?.path.replace(/\/namespaces\/[^/]+(?=\/[^/])/, '')
-    this.#admit({ request, resource, verdict: 'passing', refused: false, drained: false })
+    const { observer, headers } = request
+    const given = observer.target
+    const target = given && headers && !given.headers ? { ...given, headers } : given
+    const resource = target?.path.replace(/\/namespaces\/[^/]+(?=\/[^/])/, '')
+    this.#admit({ request, target, resource, refused: false, drained: false })
   }
 
   /** `served` is false if the request got no answer, or a 5xx. */
@@ -213,7 +219,7 @@ export class ConnectionCheck {
   #admit(member: Member): void {
     const { request, resource: name } = member
     this.#members.set(request, member)
-    this.#headers = request.observer.target?.headers ?? request.headers
+    this.#headers = member.target?.headers ?? request.headers
     if (name !== undefined) {
       const resource = this.#resources.get(name) ?? { name, members: new Set(), leftAt: 0 }
       // It had no place in the cycle that the others were told.
@@ -222,7 +228,8 @@ export class ConnectionCheck {
       resource.members.add(member)
       if (resource.sample) request.observer.onSample?.(resource.sample, this.#cycleMs)
     }
-    this.#tell(member)
+    // `passing` waits for a check that has passed.
+    if (this.#failureOf(member) ?? this.#resourceOf(member)?.off) this.#tell(member)
     if (!this.#cancelTimer) this.#schedule()
     if (this.unwell) this.#options.onChange(this)
   }
@@ -351,9 +358,10 @@ export class ConnectionCheck {
   #tell(member: Member): void {
     const failure = this.#failureOf(member)
     const verdict = failure ? 'failing' : this.#resourceOf(member)?.off ? 'off' : 'passing'
-    if (verdict === member.verdict) return
-    member.verdict = verdict
-    member.request.observer.onVerdict?.(verdict, failure)
+    const { observer } = member.request
+    if (verdict === (lastVerdicts.get(observer) ?? 'passing')) return
+    lastVerdicts.set(observer, verdict)
+    observer.onVerdict?.(verdict, failure)
   }
 
   #share({ sample, members }: Resource): void {
@@ -381,7 +389,7 @@ export class ConnectionCheck {
 
 /** That of the latest member, whose credential is the freshest. */
 function targetOf({ members }: Resource): ReadTarget | undefined {
-  return [...members].findLast(member => !member.refused)?.request.observer.target
+  return [...members].findLast(member => !member.refused)?.target
 }
 
 function takesTurns(resource: Resource): boolean {

@@ -7,7 +7,8 @@ export interface Replacement {
   readonly channel: CheckChannel
   /** Puts it to use, and retires what `check` is about. Returns any other checks whose requests may follow. */
   accept(check: ConnectionCheck): Iterable<ConnectionCheck>
-  reject(): void
+  /** It is no suspect if it was merely not needed after all. */
+  reject(isSuspect: boolean): void
 }
 
 interface Pace {
@@ -75,7 +76,7 @@ export class ReplacementSearch {
       pace.failures = 0
       pace.dueAt = clock.now()
     } else {
-      replacement?.reject()
+      replacement?.reject(!trial.passed && check.trouble !== undefined)
       const pauseMs = (Math.min(firstPauseMs * 2 ** ++pace.failures, pace.maxPauseMs) * (1 + clock.random())) / 2
       pace.dueAt = clock.now() + Math.max(pauseMs, Math.min(trial.retryAfterMs ?? 0, this.#maxRetryAfterMs))
       // The others get their turn.
