@@ -9,7 +9,7 @@ export { defaultLimits } from './api/limits.js'
 export { thresholds } from './api/thresholds.js'`
 
 /** The source in lib/ as one ES module. Each bug, as `{ file, find, put }`, is planted in memory only. */
-export async function bundleLibrary(bugs = []) {
+export async function bundleLibrary(bugs = [], moreExports = '') {
   const patched = new Map()
   for (const { file, find, put } of bugs) {
     const path = join(lib, file)
@@ -21,7 +21,7 @@ export async function bundleLibrary(bugs = []) {
   }
   const load = ({ path }) => (patched.has(path) ? { contents: patched.get(path), loader: 'ts' } : undefined)
   const { outputFiles } = await build({
-    stdin: { contents: entry, resolveDir: lib },
+    stdin: { contents: `${entry}\n${moreExports}`, resolveDir: lib },
     absWorkingDir: root,
     bundle: true,
     format: 'esm',

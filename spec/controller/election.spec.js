@@ -4,7 +4,7 @@ import { electLeader } from '../../lib/controller/index.js'
 import { FakeClock } from '../support/fake-clock.js'
 import { rig } from '../support/rig.js'
 import { until } from '../support/until.js'
-import { aborted, gate } from './support.js'
+import { aborted, gate, interceptedClient } from './support.js'
 
 /** A clock that also tells whether the elector is between two rounds, so that no request is timed out by a step. */
 class RoundClock extends FakeClock {
@@ -127,6 +127,23 @@ for (const hand of ['now', 'wallTime']) {
     t.strictSame([election.signal.aborted, signal.aborted], [true, true])
   })
 }
+
+t.test('the deadline counts from when a renewal was sent, not from its answer', async t => {
+  const { server } = await rig(t)
+  const clock = new RoundClock()
+  let skippedMs = 0
+  clock.now = () => FakeClock.prototype.now.call(clock) + skippedMs
+  const client = await interceptedClient(t, server, (request, send) => {
+    if (request.method === 'PUT') skippedMs = 1000
+    return send()
+  })
+  const election = electLeader(client, { name: 'lock', clock, onError() {} })
+  await clock.rounds(1)
+  skippedMs = 9999
+  t.equal(election.signal.aborted, false)
+  skippedMs = 10_000
+  t.equal(election.signal.aborted, true)
+})
 
 t.test('the Lease is released only after the work has stopped', async t => {
   let holderThen
