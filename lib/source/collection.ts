@@ -189,7 +189,7 @@ export class Collection {
 }
 
 export function notWatchable(why: string): VigilError {
-  return new VigilError('VIGIL_NOT_WATCHABLE', `${why}. Follow it with option pollIntervalMs instead.`)
+  return new VigilError('VIGIL_NOT_WATCHABLE', `${why}. Poll it with option pollIntervalMs instead.`)
 }
 
 export function needsNamespace(resource: string): VigilError {

@@ -34,7 +34,7 @@ export async function readList(
     throw notWatchable('Its list has no resourceVersion to watch from')
   }
   pace.reset(Math.max(askedAt, health.heardAt ?? 0))
-  await journal.endList(signal)
+  await journal.endList(signal, differs)
   if (signal.aborted) throw abortedError(signal)
   const prove = (): void => evidence.prove(askedAt)
   if (!journal.outbox.emptied()?.then(prove)) prove()

@@ -1,27 +1,47 @@
-import { jsonVerifier } from 'stream-json/core/utils/verifier.js'
-import { textOf } from './bytes.js'
 import { badResponse } from './refusals.js'
-
-// A piece may be as large as a frame, and is never held a second time as text.
-const sliceLength = 16 * 1024
+import { backslash, isSpace, quote } from './scan.js'
 
 export type GrammarCheck = (piece: Uint8Array) => void
 
+// Tokens go by their first character, and "0" stands for any number or literal.
+const valueStarts = '{["0'
+
 /**
- * Follows an unfinished frame, keeping nothing, and throws once it cannot be JSON.
+ * Follows an unfinished frame, and throws once its tokens are in an order that JSON does not allow.
  * Counting braces alone, a frame that lost its end would swallow all later ones in silence.
+ * What is inside a token is left to JSON.parse, and the depth to the scanner.
  */
 export function grammarCheck(): GrammarCheck {
-  // The scanner has already applied the limits.
-  const verify = jsonVerifier({ maxDepth: Infinity })
-  return piece => {
-    try {
-      // A character split between slices decodes as U+FFFD, which is as good as any inside a string.
-      for (let at = 0; at < piece.length; at += sliceLength) {
-        verify(textOf(piece, at, Math.min(at + sliceLength, piece.length)))
-      }
-    } catch {
-      throw badResponse('A watch frame is not JSON')
+  const closers: string[] = []
+  let allowed = valueStarts
+  let token = ''
+  let isKey = false
+  let inString = false
+  let escaped = false
+
+  function accepts(byte: number): boolean {
+    if (inString) {
+      inString = escaped || byte !== quote
+      escaped = !escaped && byte === backslash
+      return byte >= 0x20
     }
+    const before = token
+    token = String.fromCharCode(byte).replace(/[\w.+-]/, '0')
+    if (isSpace(byte) || (token === '0' && before === '0')) return true
+    if (!allowed.includes(token)) return false
+    inString = byte === quote
+    if (token === '{' || token === '[') closers.push(token === '{' ? '}' : ']')
+    if (token === '}' || token === ']') closers.pop()
+    const closer = closers.at(-1) ?? ''
+    if (!inString) isKey = closer === '}' && (token === '{' || token === ',')
+    const next = isKey ? '"' : valueStarts
+    if (token === '{' || token === '[') allowed = next + closer
+    else if (token === ',' || token === ':') allowed = next
+    else allowed = isKey ? ':' : `,${closer}`
+    return true
+  }
+
+  return piece => {
+    if (!piece.every(accepts)) throw badResponse('A watch frame is not JSON')
   }
 }

@@ -2,18 +2,13 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { isBuiltin } from 'node:module'
 import { join } from 'node:path'
-import { root, sourceOf } from './entries.js'
+import { root } from './entries.js'
 
 const packagesFolder = join(root, 'node_modules')
 
 export const packageImports = {
   name: 'package-imports',
   setup({ onResolve, onLoad }) {
-    // Every entry point of stream-json imports these, which reach for `process` and node:string_decoder. The core may not.
-    onResolve({ filter: /^stream-chain\/(core|utils\/fixUtf8Stream\.js)$/ }, () => ({
-      path: sourceOf('wire/stream-chain'),
-    }))
-
     // An ES module has no require(), so a CommonJS package gets Node's modules through an import.
     onResolve({ filter: /^[\w:]+$/ }, ({ kind, path }) =>
       kind === 'require-call' && isBuiltin(path)

@@ -46,7 +46,7 @@ async function checkShape() {
   })
   await claim('it carries the licences of the code bundled into it', () => {
     const notices = readFileSync(join(project, 'node_modules/kubevigil/dist/THIRD-PARTY-LICENSES.txt'), 'utf8')
-    for (const name of ['http2-wrapper', 'quick-lru', 'stream-chain', 'stream-json', 'yaml']) {
+    for (const name of ['http2-wrapper', 'quick-lru', 'yaml']) {
       assert.match(notices, new RegExp(`^${name} [\\d.]+\n\n[^]{0,200}Copyright`, 'm'))
     }
   })

@@ -44,7 +44,7 @@ t.test('an import circle is found, even one of types', async t => {
   for (const code of ["import './frames.js'", "import type { FrameDecoder } from './frames.js'"]) {
     t.strictSame(await complaints('lib/wire/bytes.ts', code), ['An import circle: frames.ts → bytes.ts.'])
   }
-  t.strictSame(await complaints('lib/wire/stream-chain.ts', "import './frames.js'"), [])
+  t.strictSame(await complaints('lib/wire/frame-reader.ts', "import './frames.js'"), [])
   t.match(await complaints('lib/wire/bytes.ts', "import './frame-reader.js'"), [
     /^An import circle: frame-reader.ts → /,
   ])

@@ -1,5 +1,6 @@
 import { inspect, isDeepStrictEqual } from 'node:util'
 import t from 'tap'
+import { grammarCheck } from '../../lib/wire/grammar-check.js'
 import { decodeFrames, everyChunking } from './support.js'
 
 const added = { type: 'ADDED', object: { metadata: { name: 'a' }, note: 'é€😀 "}\n{" \\' } }
@@ -77,3 +78,31 @@ for (const [layout, space] of Object.entries({ 'a line': '', 'several lines': '\
     t.strictSame(Object.entries(object), [['__proto__', { admin: true }]])
   })
 }
+
+t.test('an unfinished frame is refused at the first token that is out of order, and never before', async t => {
+  const refusedAt = text => {
+    const check = grammarCheck()
+    return [...Buffer.from(text)].findIndex(byte => {
+      try {
+        return check(Uint8Array.of(byte))
+      } catch {
+        return true
+      }
+    })
+  }
+  t.equal(refusedAt('{ "a\\"\\\\" : [ -1.5e+3, true, {}, [], "é}" ],\n"b": {"c": null} }'), -1)
+  for (const text of [
+    '{"a":1{',
+    '{"a"{',
+    '{{',
+    '{"a":1,}',
+    '{"a":[1}',
+    '{"a":[,',
+    '{"a":1 2',
+    '{"a":"b\n',
+    '{"a":"b":',
+    '{"a":<',
+  ]) {
+    t.equal(refusedAt(text), text.length - 1, text)
+  }
+})

@@ -28,8 +28,8 @@ export class Journal {
   readonly #ledger = new Ledger()
   readonly #server: { readonly type: ObjectType | undefined }
   readonly #inShard: (uid: string) => boolean
-  /** Objects of the list under way that take over a known name. They wait until it shows that their namesake is gone. */
-  #successors: Delivered<AnyObject>[] = []
+  /** From the first object that takes over a known name, a list waits until it shows that the namesake is gone. */
+  readonly #heldBack = new Map<string, Delivered<AnyObject>>()
   /** For stubs, where the objects do not come from the server. */
   #seenType: ObjectType | undefined
 
@@ -55,7 +55,7 @@ export class Journal {
 
   beginList(): void {
     this.version = null
-    this.#successors = []
+    this.#heldBack.clear()
     this.#ledger.beginList()
   }
 
@@ -70,19 +70,14 @@ export class Journal {
     return true
   }
 
-  listed(raw: AnyObject, differs?: Differs, mayHoldBack = this.#successors.length < maxHeldBack): void {
-    this.#present(raw, differs, (object, key) => {
-      if (this.#ledger.isSeen(key)) {
-        const problem = `The list holds two objects named ${JSON.stringify(key)}, which cannot be told apart.`
-        throw new VigilError('VIGIL_BAD_RESPONSE', `${problem} Watch one logical cluster at a time.`)
-      }
-      return mayHoldBack && this.#successors.push(object) > 0
-    })
+  listed(raw: AnyObject, differs?: Differs): void {
+    this.present(raw, differs, true)
+    if (this.#heldBack.size >= maxHeldBack) this.#release(differs)
   }
 
   /** Call only when the list has arrived whole. */
-  async endList(signal: AbortSignal): Promise<void> {
-    for (const object of this.#successors.splice(0)) this.listed(object, undefined, false)
+  async endList(signal: AbortSignal, differs?: Differs): Promise<void> {
+    this.#release(differs)
     let count = 0
     for (const key of this.#ledger.unseenKeys()) {
       if (count++ % thresholds.deletesPerBatch === 0) await this.outbox.emptied()
@@ -91,8 +86,25 @@ export class Journal {
     }
   }
 
-  present(raw: AnyObject): void {
-    this.#present(raw)
+  /** `mayWait` is given for the objects of a list. */
+  present(raw: AnyObject, differs?: Differs, mayWait?: boolean): void {
+    const object = named(raw, this.#server.type)
+    const { name, namespace, uid = '', resourceVersion } = object.metadata
+    if (!this.#inShard(uid)) return
+    this.#seenType ??= { apiVersion: object.apiVersion, kind: object.kind }
+    const key = keyOf(name, namespace)
+    const known = this.#ledger.get(key)
+    const isSuccessor = known !== undefined && !hasUid(known, uid)
+    if (mayWait !== undefined && (isSuccessor || this.#heldBack.size > 0)) {
+      const heldUid = this.#heldBack.get(key)?.metadata.uid ?? uid
+      if (heldUid !== uid || (isSuccessor && this.#ledger.isSeen(key))) throw namesakes(key)
+      if (mayWait) return void this.#heldBack.set(key, object)
+    }
+    const mark = markOf(uid, resourceVersion || contentPrefix + contentHash(object))
+    if (known === mark && !differs?.(object)) return this.#ledger.set(key, known)
+    if (isSuccessor) this.#inferDelete(key, known, object)
+    else if (known) return this.#post({ type: 'MODIFIED', object }, key, known, mark)
+    this.#post({ type: 'ADDED', object, initial: !this.everSynced }, key, undefined, mark)
   }
 
   absent(raw: AnyObject): void {
@@ -136,24 +148,9 @@ export class Journal {
     return { resourceVersion: this.version, synced: this.everSynced, objects }
   }
 
-  /** `holdsBack` is asked about an object whose name the ledger has under another uid. */
-  #present(
-    raw: AnyObject,
-    differs?: Differs,
-    holdsBack?: (object: Delivered<AnyObject>, key: string) => boolean,
-  ): void {
-    const object = named(raw, this.#server.type)
-    const { name, namespace, uid = '', resourceVersion } = object.metadata
-    if (!this.#inShard(uid)) return
-    this.#seenType ??= { apiVersion: object.apiVersion, kind: object.kind }
-    const key = keyOf(name, namespace)
-    const mark = markOf(uid, resourceVersion || contentPrefix + contentHash(object))
-    const known = this.#ledger.get(key)
-    if (known === mark && !differs?.(object)) return this.#ledger.set(key, known)
-    if (known !== undefined && hasUid(known, uid)) return this.#post({ type: 'MODIFIED', object }, key, known, mark)
-    if (known !== undefined && holdsBack?.(object, key)) return
-    if (known !== undefined) this.#inferDelete(key, known, object)
-    this.#post({ type: 'ADDED', object, initial: !this.everSynced }, key, undefined, mark)
+  #release(differs: Differs | undefined): void {
+    for (const object of this.#heldBack.values()) this.present(object, differs, false)
+    this.#heldBack.clear()
   }
 
   #inferDelete(key: string, known: Mark, sibling?: Delivered<AnyObject>): void {
@@ -168,4 +165,9 @@ export class Journal {
     if (key !== undefined) this.#ledger.set(key, mark)
     this.outbox.post({ event, key, markBefore, versionBefore: this.version, syncedBefore: this.everSynced })
   }
+}
+
+function namesakes(key: string): VigilError {
+  const message = `The list holds two objects named ${JSON.stringify(key)}. Watch one logical cluster at a time.`
+  return new VigilError('VIGIL_BAD_RESPONSE', message)
 }
