@@ -15,23 +15,26 @@ type Written = Delivered<AnyObject>
 const oneOf = (...values: unknown[]): Rule => [`one of ${values.join(', ')}`, value => values.includes(value)]
 
 const patchTypes = { merge: 'merge', json: 'json', strategic: 'strategic-merge' }
-const getRules = { subresource: aText, signal: aSignal, timeoutMs: aDuration }
-const createRules = { ...getRules, dryRun: aBoolean, fieldManager: aText }
-const updateRules = { ...createRules, preconditions: anObject }
-const rules = {
-  get: getRules,
-  create: createRules,
-  update: updateRules,
-  apply: { ...updateRules, force: aBoolean },
-  patch: { ...updateRules, type: oneOf(...Object.keys(patchTypes)) },
-  delete: {
-    ...getRules,
-    dryRun: aBoolean,
-    preconditions: anObject,
-    propagationPolicy: oneOf('Background', 'Foreground', 'Orphan'),
-    gracePeriodSeconds: ['a whole number from 0', value => Number.isSafeInteger(value) && (value as number) >= 0],
-  },
-} satisfies Record<string, Record<string, Rule>>
+// A function, so that a bundler can drop the tables with it.
+function optionRules(): Record<'get' | 'create' | 'update' | 'apply' | 'patch' | 'delete', Record<string, Rule>> {
+  const getRules = { subresource: aText, signal: aSignal, timeoutMs: aDuration }
+  const createRules = { ...getRules, dryRun: aBoolean, fieldManager: aText }
+  const updateRules = { ...createRules, preconditions: anObject }
+  return {
+    get: getRules,
+    create: createRules,
+    update: updateRules,
+    apply: { ...updateRules, force: aBoolean },
+    patch: { ...updateRules, type: oneOf(...Object.keys(patchTypes)) },
+    delete: {
+      ...getRules,
+      dryRun: aBoolean,
+      preconditions: anObject,
+      propagationPolicy: oneOf('Background', 'Foreground', 'Orphan'),
+      gracePeriodSeconds: ['a whole number from 0', value => Number.isSafeInteger(value) && (value as number) >= 0],
+    },
+  }
+}
 
 export function resourceClient(
   transport: Transport,
@@ -43,11 +46,11 @@ export function resourceClient(
 
   /** Refuses a bad call before any request, discovery included. */
   function check(
-    verb: keyof typeof rules,
+    verb: keyof ReturnType<typeof optionRules>,
     key: AnyObject['metadata'] | ObjectKey,
     options: Options,
   ): Partial<ObjectKey> {
-    checkOptions(`${verb}()`, options, rules[verb])
+    checkOptions(`${verb}()`, options, optionRules()[verb])
     checkOptions('preconditions', options.preconditions ?? {}, { uid: aText, resourceVersion: aText })
     const { name, namespace, generateName } = Object(key) as Partial<ObjectKey> & { generateName?: string }
     const inCollection = verb === 'create' && !options.subresource
