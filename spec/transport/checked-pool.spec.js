@@ -62,6 +62,16 @@ function start(t, server, options) {
   return transport
 }
 
+t.test('over HTTP/1.1, whose checks may reach another replica, each watch has a connection of its own', async t => {
+  const server = await serveReplicas(t, { protocol: 'https' })
+  const transport = start(t, server)
+  const first = await observe(transport)
+  server.calls[0].response.end()
+  await first.done
+  await until(() => transport.status.streams === 0)
+  t.strictSame([first.replica, (await observe(transport)).replica], [0, 1])
+})
+
 for (const protocol of ['h2', 'https']) {
   t.test(`over ${protocol}`, async t => {
     t.test('checks carry the credential, share one connection, and are not counted', async t => {

@@ -45,7 +45,8 @@ class Http1Connection extends Connection {
       release: outcome => {
         this.#salvage = undefined
         if (isSilence(outcome)) this.close(outcome)
-        if (outcome !== 'complete' || !outgoing?.shouldKeepAlive || !outgoing.writableFinished) {
+        // Checks go on other connections, so behind a balancer a watch could stay for good on a replica that they miss.
+        if (request.observed || outcome !== 'complete' || !outgoing?.shouldKeepAlive || !outgoing.writableFinished) {
           this.retire()
           return this.release(exchange)
         }
