@@ -171,9 +171,12 @@ export class SeenWrites {
       await sleep(clock, target.uid || asking ? pauseMs : 0, signal)
       const delivered = watch.versionIn(namespace)
       if (signal.aborted || reaches(delivered, version) || (delivered && delivered === version)) return
-      const { phase, namespaces } = watch.status
+      const { status } = watch
+      const { namespaces } = status
       if (namespace && namespaces && !Object.hasOwn(namespaces, namespace)) return
-      const isWatching = delivered !== null && (namespaces?.[namespace!]?.phase ?? phase) === 'watching'
+      const { phase, staleSince } = namespaces?.[namespace!] ?? status
+      // A watch that polls has no version at any time.
+      const isWatching = phase === 'watching' && (delivered !== null || staleSince === null)
       waiter.nextListCounts ||= isWatching
       if (clock.now() >= askAt) asking ??= ask()
       if (isWatching && clock.now() >= relistAt) {

@@ -123,20 +123,22 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
   }
 
   #begin(): Promise<void> {
-    const machine = this.#createMachine({
+    const machine: WatchMachine = this.#createMachine({
       resumeFrom: this.#checkpoint,
       onError: error => this.#failed(run, error),
       onTransition: transition => this.#moved(run, transition),
+      owner: {
+        // A bookmark moves the version with no event.
+        onProgress: () => {
+          if (this.#run === run && run.watching) this.#resourceVersion = machine.versionIn() ?? this.#resourceVersion
+        },
+      },
     })
     let settleStart!: () => void
     const started = new Promise<void>(resolve => (settleStart = resolve))
     const watching = machine.status.phase === 'watching'
     const run: Run = (this.#run = { machine, stopping: new AbortController(), started, settleStart, watching })
     this.#checkpoint = undefined
-    // A bookmark moves the version with no event.
-    machine.onProgress(() => {
-      if (this.#run === run && run.watching) this.#resourceVersion = machine.versionIn() ?? this.#resourceVersion
-    })
     machine.onStatus(({ staleSince }) => {
       if (staleSince !== null) return
       this.#failuresInARow = 0

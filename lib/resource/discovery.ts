@@ -146,7 +146,12 @@ class Discovery {
       const transport = this.#transport
       const body = new Guard<Uint8Array>(Math.min(search.idleTimeoutMs, maxSilenceMs), search.clock, signal)
       const headers = { accept: own ? 'application/json' : accept }
-      const response = await requestThrough(body, transport, { path, headers })
+      const response = await requestThrough(body, transport, {
+        path,
+        headers,
+        // Or a gateway that has lost its upstream would get every attempt.
+        ...(transport.checkClock && { observer: {} }),
+      })
       const document = await readJson(response, body, transport.limits ?? defaultLimits)
       const catalogue = readCatalogue(isRecord(document) ? document : {}, own)
       this.#cache.set(path, catalogue)

@@ -155,13 +155,6 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     return this.#parts.journal.deliveredVersion(true)
   }
 
-  /** @internal */
-  onProgress(listener: () => void): () => void {
-    const { owner } = this.#parts
-    owner.onProgress = listener
-    return () => (owner.onProgress = undefined)
-  }
-
   #start(): void {
     this.#started = true
     const { options, owner, collection, journal } = this.#parts

@@ -128,7 +128,8 @@ export interface Owner extends Sharing {
   readonly wrap?: (source: Source, prepare: (signal: AbortSignal) => Promise<void>) => Source
   /** Set by the machine: drops the work under way, and lists. */
   restart?: () => void
-  onProgress?: () => void
+  /** Called when `versionIn()` may have moved. */
+  readonly onProgress?: () => void
 }
 
 export interface Watch<T = AnyObject> extends AsyncIterable<WatchEvent<T>> {
@@ -150,6 +151,4 @@ export interface Watch<T = AnyObject> extends AsyncIterable<WatchEvent<T>> {
   [Symbol.asyncDispose](): Promise<void>
   /** @internal The version up to which every event has been taken. Null in mid-list. */
   versionIn(namespace?: string): string | null
-  /** @internal Calls back when that may have moved. There is room for one listener. */
-  onProgress(listener: () => void): () => void
 }

@@ -280,6 +280,14 @@ t.test('a silent watch is replaced from its last bookmark, with no error', async
   t.strictSame([watch.calls.length, errors], [2, []])
 })
 
+t.test('a bookmark moves the latest version', async t => {
+  const { informer, watch, clock } = offline(t)
+  await informer.start()
+  watch.calls[0].send('BOOKMARK', { metadata: { resourceVersion: '9' } })
+  await clock.advance()
+  t.equal(informer.latestResourceVersion(), '9')
+})
+
 t.test('delayFn does the waiting', async t => {
   const delays = []
   const { informer, watch, clock } = offline(t, { delayFn: ms => new Promise(resume => delays.push({ ms, resume })) })

@@ -39,7 +39,6 @@ export class MergedWatch implements Watch {
   readonly #leaving = new Set<Member>()
   #recent: Delivery[] = []
   #inHand: Delivery | undefined
-  #onProgress: (() => void) | undefined
   #started = false
   #iterated = false
   #closed = false
@@ -124,11 +123,6 @@ export class MergedWatch implements Watch {
     return this.members.get(namespace)?.machine.versionIn() ?? null
   }
 
-  onProgress(listener: () => void): () => void {
-    this.#onProgress = listener
-    return () => (this.#onProgress = undefined)
-  }
-
   /** Called by the first `next()`. */
   protected begin(): void {
     for (const member of this.members.values()) this.start(member)
@@ -138,7 +132,6 @@ export class MergedWatch implements Watch {
   protected add(member: Member): void {
     this.members.set(member.namespace, member)
     if (!member.isLate) this.#unsynced.add(member)
-    member.machine.onProgress?.(() => this.#onProgress?.())
     this.statuses.follow(member.machine)
   }
 
