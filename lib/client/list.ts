@@ -2,7 +2,7 @@ import { abortedError, amend, asNetworkError, closedError } from '../api/errors.
 import { alreadyConsumed, iteratorOver } from '../api/iteration.js'
 import { defaultLimits } from '../api/limits.js'
 import type { AnyObject, Delivered } from '../api/objects.js'
-import { checkOptions } from '../api/options.js'
+import { aBoolean, checkOptions } from '../api/options.js'
 import { isWorthRetrying, retry } from '../api/retry.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
@@ -12,6 +12,7 @@ import { ListBudget } from '../source/list-budget.js'
 import { named } from '../source/named.js'
 import { listTooSlow, PagedList } from '../source/paged-list.js'
 import { shardFilter } from '../source/shard.js'
+import { tableRepresentation } from '../source/table.js'
 import { checkScope, namespacesRule, selectRules } from '../watch/options.js'
 import type { ListOptions, Owner } from '../watch/types.js'
 
@@ -24,16 +25,17 @@ export function listObjects(
   options: ListOptions,
   owner: Owner,
 ): AsyncIterable<Item> {
-  checkOptions('a list', options, { namespace: namespacesRule, ...selectRules })
+  checkOptions('a list', options, { namespace: namespacesRule, table: aBoolean, ...selectRules })
   const ref = parseResource(resource)
   checkScope(ref, options)
+  const as = tableRepresentation(options)
   let iterated = false
   return {
     [Symbol.asyncIterator]() {
       if (iterated) throw alreadyConsumed('list')
       iterated = true
       const controller = new AbortController()
-      const objects = generate(transport, ref, { ...options }, owner, controller)
+      const objects = generate(transport, ref, { ...options }, { ...owner, as }, controller)
       return iteratorOver(
         () => objects.next(),
         () => {
@@ -49,7 +51,7 @@ async function* generate(
   transport: Transport,
   ref: ResourceRef,
   options: ListOptions,
-  { closing, admission }: Owner,
+  { closing, ...sharing }: Owner,
   controller: AbortController,
 ): AsyncGenerator<Item, undefined> {
   const { signal, namespace } = options
@@ -62,7 +64,7 @@ async function* generate(
     for (const name of names) {
       const budget =
         names.length > 1 ? new ListBudget((transport.limits ?? defaultLimits).maxListBufferBytes) : undefined
-      const collection = new Collection(transport, ref, { ...options, namespace: name }, { admission, budget })
+      const collection = new Collection(transport, ref, { ...options, namespace: name }, { ...sharing, budget })
       yield* readScope(collection, controller.signal)
     }
   } finally {

@@ -46,6 +46,7 @@ export type {
   ResourceClient,
   UpdateOptions,
 } from '../resource/writes-types.js'
+export type { TableColumn, TableRow } from '../source/table.js'
 export type { Shard } from '../source/shard.js'
 export type {
   Checkpoint,

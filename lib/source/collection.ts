@@ -13,6 +13,8 @@ import {
 } from '../api/transport.js'
 import { discover } from '../resource/discovery.js'
 import { apiVersionOf, type Location, pathOf, type ResourceRef } from '../resource/reference.js'
+import type { FrameReader } from '../wire/frame-reader.js'
+import type { ListDecoder } from '../wire/list.js'
 import type { ListBudget } from './list-budget.js'
 import type { ObjectType } from './named.js'
 import { shardSelector } from './shard.js'
@@ -26,11 +28,19 @@ export interface RequestDraft {
 
 export type RequestPurpose = 'list' | 'watch' | 'probe'
 
+/** @internal Another form in which to ask for objects, or to decode them. */
+export interface Representation {
+  readonly accept?: string
+  readonly List: typeof ListDecoder
+  readonly Frames: typeof FrameReader
+}
+
 /** @internal What a collection shares with the others of its client, or of its watch. */
 export interface Sharing {
   readonly admission?: Admission
   /** Present for one namespace among several. */
   readonly budget?: ListBudget
+  readonly as?: Representation
 }
 
 /** @internal Who listens in on a collection's traffic. */
@@ -143,7 +153,7 @@ export class Collection {
     const metadataOnly = purpose === 'probe' || this.options.metadataOnly
     const accept = metadataOnly
       ? acceptMetadata(`PartialObjectMetadata${query.watch ? '' : 'List'}`)
-      : 'application/json'
+      : (this.sharing.as?.accept ?? 'application/json')
     const standard = { path: pathOf(this.location!, { namespace: this.namespace }), query, headers: { accept } }
     const draft = listener?.shape(standard, purpose) ?? standard
     const isWatch = purpose === 'watch'

@@ -136,7 +136,7 @@ export class PagedList {
   async #drain(body: Guard<Uint8Array>, page: number, askFor: (token: string) => void): Promise<string | undefined> {
     const collection = this.#collection
     const { limits, options } = collection
-    const decoder = new ListDecoder(limits, options)
+    const decoder = new (collection.sharing.as?.List ?? ListDecoder)(limits, options)
     let batch: Batch = { items: [], page, bytes: 0 }
     for (let chunk; (chunk = await collection.read(body));) {
       for (const item of decoder.push(chunk)) {

@@ -47,7 +47,8 @@ export function standardSource(
 }
 
 function framesOf(collection: Collection, body: Guard<Uint8Array>): AsyncIterable<WatchFrame[]> {
-  const reader = new FrameReader(() => collection.read(body), collection.limits, collection.options)
+  const Frames = collection.sharing.as?.Frames ?? FrameReader
+  const reader = new Frames(() => collection.read(body), collection.limits, collection.options)
   return iteratorOver(
     () => reader.next(),
     () => body.close(),

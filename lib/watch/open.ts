@@ -1,9 +1,10 @@
 import { invalidOption } from '../api/errors.js'
 import type { AnyObject, KubeObject } from '../api/objects.js'
-import { aText, checkOptions, type Rule } from '../api/options.js'
+import { aBoolean, aText, checkOptions, type Rule } from '../api/options.js'
 import type { Transport } from '../api/transport.js'
 import { defaultLimits } from '../api/limits.js'
 import { ListBudget } from '../source/list-budget.js'
+import { tableRepresentation } from '../source/table.js'
 import { openCheckpoint, sealCheckpoint } from './events/checkpoint.js'
 import { WatchMachine } from './machine.js'
 import { Member } from './merged/member.js'
@@ -30,6 +31,8 @@ export interface WatchOptions<T extends KubeObject = AnyObject> extends Omit<Mac
   namespace?: string | readonly string[]
   /** Follows the namespaces that match this label selector, as they come and go. */
   namespaceSelector?: string
+  /** Gives a `TableRow`, with the server's own columns, in place of each object. */
+  table?: boolean
   /** A subclass of `WatchMachine`, or a factory that is called once per namespace. */
   machine?: MachineClass<T> | MachineFactory<T>
 }
@@ -39,15 +42,22 @@ const aMachine: Rule = [
   value => typeof value === 'function' && (isMachine(value.prototype) || !/^class\b/.test(String(value))),
 ]
 
-export const watchRules = { ...machineRules, namespace: namespacesRule, namespaceSelector: aText, machine: aMachine }
+export const watchRules = {
+  ...machineRules,
+  namespace: namespacesRule,
+  namespaceSelector: aText,
+  table: aBoolean,
+  machine: aMachine,
+}
 
 // By shape and not by `instanceof`: a subclass may come from the other module format's copy.
 const isMachine = (value: unknown): boolean => typeof (value as Watch | undefined)?.checkpoint === 'function'
 
 /** @internal */
-export function openWatch(transport: Transport, resource: Resource, options: WatchOptions, owner: Owner): Watch {
+export function openWatch(transport: Transport, resource: Resource, options: WatchOptions, caller: Owner): Watch {
   checkOptions('a watch', options, watchRules)
-  const { machine = WatchMachine, namespace, namespaceSelector, ...shared } = options
+  const { machine = WatchMachine, namespace, namespaceSelector, table, ...shared } = options
+  const owner = { ...caller, as: tableRepresentation(options) }
   const build = (own: MachineOptions): WatchMachine => {
     const built = isMachine(machine.prototype)
       ? new (machine as MachineClass)(transport, resource, { ...shared, ...own })
@@ -55,7 +65,7 @@ export function openWatch(transport: Transport, resource: Resource, options: Wat
     if (isMachine(built)) return built
     throw invalidOption(`Option "machine" must be ${aMachine[0]}.`)
   }
-  if (typeof namespace !== 'object' && !namespaceSelector) return build({ namespace, owner: { ...owner } })
+  if (typeof namespace !== 'object' && !namespaceSelector) return build({ namespace, owner })
 
   const { resumeFrom } = shared
   const names = namespaceSelector ? namespacesIn(resumeFrom) : [...new Set(namespace)]

@@ -94,6 +94,8 @@ export interface Checkpoint {
 
 export interface ListOptions extends SelectOptions {
   namespace?: string | readonly string[]
+  /** Gives a `TableRow`, with the server's own columns, in place of each object. */
+  table?: boolean
 }
 
 export interface MachineOptions extends SelectOptions {

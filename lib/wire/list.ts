@@ -35,6 +35,8 @@ type Expected =
 export class ListDecoder {
   /** Each member appears once it has arrived, which for custom resources is after the items. */
   readonly head: ListHead = {}
+  /** Another name that the list may have for `items`. */
+  declare protected readonly itemsAlias?: string
   readonly #limits: Readonly<Limits>
   readonly #omitManagedFields: boolean
   readonly #scanner: Scanner
@@ -135,16 +137,16 @@ export class ListDecoder {
     }
     const value = parseJson('The list', textOf(joinBriefly(held.take()), 0, size))
     if (this.#expected === 'key') {
-      this.#key = value as string
+      this.#key = value === this.itemsAlias ? 'items' : (value as string)
       this.#expected = 'colon'
     } else {
-      if (value !== null) this.#keepMember(this.#key, value)
+      if (value !== null) this.keepMember(this.#key, value)
       this.#expected = 'afterValue'
     }
     return end
   }
 
-  #keepMember(key: string, value: unknown): void {
+  protected keepMember(key: string, value: unknown): void {
     if (key === 'items') throw notAList()
     if (key === 'apiVersion' || key === 'kind') this.head[key] = textMember(key, value)
     if (key !== 'metadata') return
