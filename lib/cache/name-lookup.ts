@@ -69,16 +69,17 @@ export class NameLookup {
     })
   }
 
-  /** Whether the write lies after version `from`, and no change before it brought the name into the selectors. */
+  /** Whether the write lies after version `from`, and no change up to it brought the name into the selectors. */
   staysOutside(target: Target, from: string, signal: AbortSignal): Promise<boolean> {
-    const matches = compileSelector(this.#scope.labelSelector ?? '')
+    const { labelSelector = '', fieldSelector } = this.#scope
+    const matches = compileSelector(labelSelector)
     const query = { watch: true, resourceVersion: from, timeoutSeconds: 1 }
     return this.#request(target, query, '', signal, async body => {
       for await (const frames of new FrameReader(() => body.read(), this.#limits)) {
         for (const { type, object } of frames) {
           const { uid, resourceVersion, labels } = (object as KubeObject).metadata ?? {}
-          if (isEventOf(target, uid, resourceVersion, type === 'DELETED')) return true
-          // Only the server can judge a field selector, so it is taken to match.
+          // Only the server can judge a field selector. It has judged the present state; earlier ones may match.
+          if (isEventOf(target, uid, resourceVersion, type === 'DELETED')) return !!fieldSelector || !matches(labels)
           if (type === 'ERROR' || matches(labels)) return false
         }
       }

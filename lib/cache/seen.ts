@@ -73,15 +73,14 @@ export class SeenWrites {
     unsubscribe()
     if (waiters.delete(waiter) && waiters.size === 0) this.#waitersByName.delete(target.name)
     if (over.signal.reason) throw over.signal.reason
+    // A repeat of this write that changes nothing will have the same version, and no event.
+    if (!wasDelivered) this.#remember(target, false)
     await orAbort(this.#cache.synced, options.signal)
   }
 
   /** Call for each event, in the same turn in which the cache takes it, and before a transform can change it. */
   folded(metadata: ObjectMeta, deleted: boolean): void {
-    this.#recent[this.#slot] = metadata.uid
-    this.#recent[this.#slot + 1] = metadata.resourceVersion
-    this.#recent[this.#slot + 2] = deleted
-    this.#slot = (this.#slot + 3) % (recentEvents * 3)
+    this.#remember(metadata, deleted)
     if (this.#waitersByName.size === 0) return
     for (const waiter of this.#waitersByName.get(metadata.name!) ?? []) {
       const { target, held } = waiter
@@ -96,13 +95,22 @@ export class SeenWrites {
   listed(namespace: string | undefined): void {
     for (const waiter of this.#waiters()) {
       const own = this.#cache.lookup.namespaceOf(waiter.target)
-      if (waiter.nextListCounts && (namespace ?? own) === own) waiter.finish()
+      if ((namespace ?? own) !== own) continue
+      if (waiter.nextListCounts) waiter.finish()
+      waiter.nextListCounts = true
     }
   }
 
   end(error: Error): void {
     this.#end = error
     for (const waiter of this.#waiters()) waiter.finish(error)
+  }
+
+  #remember({ uid, resourceVersion }: ObjectMeta, deleted: boolean): void {
+    this.#recent[this.#slot] = uid
+    this.#recent[this.#slot + 1] = resourceVersion
+    this.#recent[this.#slot + 2] = deleted
+    this.#slot = (this.#slot + 3) % (recentEvents * 3)
   }
 
   #waiters(): Waiter[] {
@@ -141,9 +149,8 @@ export class SeenWrites {
     // Where versions compare, an event that the selectors let through is sure to come, or to be overtaken.
     const askAt = clock.now() + (reaches(version, version) && (cached || lookup.selectsAll) ? overdueMs : 0)
     let asking: Promise<void> | undefined
-    let relistAt = Infinity
+    let askedAt = Infinity
     const ask = async (): Promise<void> => {
-      let patienceMs = quietMs
       try {
         const { metadata, listVersion } = await lookup.read(target, signal)
         version ??= listVersion
@@ -154,16 +161,12 @@ export class SeenWrites {
           // A state with a version comes once. Absence may also be an old one, from before the object was made.
           if (metadata ? held.has(waiter.read) : !now) return waiter.finish()
         }
-        if (now ? now.resourceVersion : metadata) patienceMs = overdueMs
-        else if (!now) {
-          const from = watch.versionIn(namespace)
-          if (from && (await lookup.staysOutside(target, from, signal))) return waiter.finish()
-        }
+        const from = !now && !metadata && watch.versionIn(namespace)
+        if (from && (await lookup.staysOutside(target, from, signal))) return waiter.finish()
       } catch {
         // The list below needs no right or route that the watch does not need itself.
       }
-      // The larger the cache, the longer it is worth waiting for a bookmark instead.
-      relistAt = clock.now() + patienceMs + watch.status.objects
+      askedAt = clock.now()
     }
 
     for (let pauseMs = firstPauseMs; ; pauseMs = Math.min(pauseMs * 2, longestPauseMs)) {
@@ -171,16 +174,17 @@ export class SeenWrites {
       await sleep(clock, target.uid || asking ? pauseMs : 0, signal)
       const delivered = watch.versionIn(namespace)
       if (signal.aborted || reaches(delivered, version) || (delivered && delivered === version)) return
-      const { status } = watch
-      const { namespaces } = status
+      const { phase, namespaces, objects } = watch.status
       if (namespace && namespaces && !Object.hasOwn(namespaces, namespace)) return
-      const { phase, staleSince } = namespaces?.[namespace!] ?? status
-      // A watch that polls has no version at any time.
-      const isWatching = phase === 'watching' && (delivered !== null || staleSince === null)
-      waiter.nextListCounts ||= isWatching
+      const isWatching = (namespaces?.[namespace!]?.phase ?? phase) === 'watching'
+      // The phase alone does not tell: a list's `SYNCED` is held back until the stream after it is open.
+      waiter.nextListCounts ||= isWatching && delivered !== null
       if (clock.now() >= askAt) asking ??= ask()
-      if (isWatching && clock.now() >= relistAt) {
-        relistAt = Infinity
+      const now = this.#cached(target)
+      const isEventDue = now ? now.resourceVersion : waiter.read && waiter.read !== absent
+      // The larger the cache, the longer it is worth waiting for a bookmark instead.
+      if (isWatching && clock.now() >= askedAt + (isEventDue ? overdueMs : quietMs) + objects) {
+        askedAt = clock.now()
         watch.relist()
       }
     }

@@ -11,6 +11,7 @@ import { Caches, type CachesOwner } from './caches/caches.js'
 import { electLeader } from './election/elector.js'
 import type { Election } from './election/types.js'
 import { callbackError, ErrorLog } from './error-log.js'
+import { controllerOf } from './helpers/owners.js'
 import { cacheSpecsOf } from './options.js'
 import { type Outcome, Reconciliation } from './reconciliation.js'
 import type { Controller, ControllerOptions, ControllerStatus } from './types.js'
@@ -209,14 +210,19 @@ class ReconcileLoop implements Controller {
       },
     })
     this.#active.set(key, reconciliation)
+    const { relists } = caches
     const outcome = await reconciliation.run(key, object, this.#options.reconcile)
     this.#active.delete(key)
     this.#schedule(key, outcome, reconciliation)
     this.#wake?.()
 
     this.#awaitingWrites++
-    await Promise.all(outcome.expectations.map(expectation => this.#await(expectation, names)))
+    const cached = await Promise.all(outcome.expectations.map(expectation => this.#await(expectation, names)))
     this.#awaitingWrites--
+    // A relist has no event for a child that was made and deleted before it.
+    const isLostChild = ({ written }: Expectation, index: number): boolean =>
+      !cached[index] && controllerOf(written)?.uid === object.metadata.uid
+    if (caches.relists > relists && outcome.expectations.some(isLostChild)) this.#queue.add(key)
     if (names.size > 0) this.#namesByKey.set(key, names)
     else this.#namesByKey.delete(key)
     this.#queue.done(key)
@@ -235,16 +241,18 @@ class ReconcileLoop implements Controller {
     if (requeueAfterMs !== undefined) this.#queue.addAfter(key, Math.max(requeueAfterMs, 1))
   }
 
-  async #await({ groupKind, written, unknownSince, isCreate }: Expectation, names: UnsettledNames): Promise<void> {
+  /** Resolves to whether the object is then cached. */
+  async #await({ groupKind, written, unknownSince, isCreate }: Expectation, names: UnsettledNames): Promise<boolean> {
     const { signal } = this.#stopped
     const isCached = async (): Promise<boolean> => (await this.#caches?.seen(groupKind, written, signal)) ?? false
-    if (unknownSince === undefined) return void (await isCached())
+    if (unknownSince === undefined) return isCached()
     if (!(isCreate && (await isCached()))) {
       const { lateWriteMs = 5000 } = this.#options
       await sleep(this.#clock, Math.max(unknownSince + lateWriteMs - this.#clock.now(), 0), signal)
-      if (!(await isCached())) return
+      if (!(await isCached())) return false
     }
     names.delete(written.metadata.name)
+    return true
   }
 
   async #drain(): Promise<void> {

@@ -14,7 +14,7 @@ const rows = [
   ['never retry a failure', loop, 'this.#queue.addRateLimited(key)', ''],
   ['ignore the concurrency', loop, 'busy >= concurrency', 'false'],
   ['reconcile from a stale cache', loop, '!reconcileWhileStale &&', 'false &&'],
-  ['not wait for a write to be cached', loop, 'return void (await isCached())', 'return'],
+  ['not wait for a write to be cached', loop, 'undefined) return isCached()', 'undefined) return true'],
   ['give a late write no time', loop, 'lateWriteMs = 5000', 'lateWriteMs = 0'],
   ['release the Lease before late writes land', loop, 'await Promise.all(this.#turns)', ''],
   ['trust a timer to end the term of a write', loop, '(this.#checkTerm(), client', '(client'],
@@ -45,7 +45,7 @@ const rows = [
   ['take any event of the object for the write', 'cache/name-lookup.ts', 'target.resourceVersion === version', 'true'],
   ['take absence for proof', seen, 'if (metadata || !target.uid) {', '{'],
   ['overlook events on their way', 'cache/name-lookup.ts', ' || matches(labels)', ''],
-  ['count a list that began before the write', seen, 'waiter.nextListCounts && ', ''],
+  ['count a list that began before the write', seen, 'if (waiter.nextListCounts) ', ''],
   ['never fall back on a list', seen, 'watch.relist()', ''],
 ] as const
 

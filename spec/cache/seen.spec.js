@@ -123,6 +123,21 @@ t.test('an object outside the namespaces is seen at once, and one inside waits f
   await informer.seen(server.create('pods', pod('three/a')))
 })
 
+t.test('a polling informer sees writes, whether it selects them or not', async t => {
+  const { server, client } = await rig(t)
+  const informer = client.informer('pods', { ...selector, pollIntervalMs: 20 })
+  await informer.synced
+  const overtaken = server.create('pods', pod('a', chosen))
+  const { metadata } = server.update('pods', pod('a', { ...chosen, v: '2' }))
+  await informer.seen(overtaken)
+  t.equal(informer.get('default/a').metadata.resourceVersion, metadata.resourceVersion)
+  server.update('pods', pod('a', { app: 'db' }))
+  const hidden = server.update('pods', pod('a', { app: 'cache' }))
+  server.create('configmaps', pod('moves-the-version-on'))
+  await informer.seen(hidden)
+  t.equal(informer.get('default/a'), undefined)
+})
+
 t.test('a signal, a close and a bad argument reject, and leave no timer', async t => {
   const clock = new FakeClock()
   const { server, informer } = await scene(t, false, { clock })

@@ -126,6 +126,20 @@ t.test('an object is not reconciled again until the cache has its write', async 
   t.equal(server.list('pods').length, 2)
 })
 
+t.test('a child that is deleted before the cache ever has it is made again', async t => {
+  const { server, client, addWidget } = await widgetRig(t, { server: { numericVersions: true } })
+  const running = start(t, client, { owns: ['pods'], reconcile: oneChild })
+  await until(() => server.openWatches === 2)
+  server.faults.stallWatches({ resource: 'pods' })
+  addWidget('a')
+  await until(() => running.status.awaitingWrites === 1)
+  server.delete('pods', server.list('pods')[0].metadata.name)
+  server.compact()
+  server.faults.reset()
+  await until(() => running.status.reconciles > 1 && isIdle(running))
+  t.equal(server.list('pods').length, 1)
+})
+
 const losses = {
   'whose answer is lost': async send => void (await (await send()).json()),
   'that never arrives': async () => {},
@@ -323,6 +337,24 @@ t.test('controllers share informers, and one that is elected later lists a share
   await until(() => second.status.reconciles > before)
   await second.close()
   await until(() => server.openWatches === 0 || server.faults.reset())
+})
+
+t.test('a cluster-scoped object owns children in several namespaces, whose shared cache is listed again', async t => {
+  const { server, client } = await widgetRig(t)
+  const node = server.create('nodes', { metadata: { name: 'n' } })
+  const options = { namespace: ['one', 'two'], owns: ['pods'], onError: t.threw.bind(t) }
+  const warm = controller(client, 'nodes', { ...options, reconcile() {} })
+  await until(() => isIdle(warm) && server.openWatches === 3)
+  server.faults.stallWatches()
+  for (const namespace of options.namespace) server.create('pods', childOf(node, { namespace, name: 'p' }))
+  const counts = []
+  const reconcile = (_, context) => void counts.push(context.owned('pods').length)
+  const elected = controller(client, 'nodes', { ...options, leaderElection: { name: 'lock' }, reconcile })
+  await until(() => isIdle(elected) && counts.length > 0)
+  t.equal(counts[0], 2)
+  server.delete('pods', 'p', 'two')
+  await until(() => counts.at(-1) === 1)
+  await Promise.all([warm.close(), elected.close()])
 })
 
 t.test('a controller that cannot start says why, and one whose client closes stops', async t => {

@@ -41,6 +41,8 @@ interface Cache {
 export class Caches {
   readonly term: AbortSignal | undefined
   complete = false
+  /** Lists that have ended since then. */
+  relists = 0
   readonly #owner: CachesOwner
   readonly #closing = new AbortController()
   readonly #caches: Cache[] = []
@@ -157,6 +159,7 @@ export class Caches {
     const unsubscribe = informer.on('*', event => {
       if (event.type === 'MODIFIED' && spec.role !== 'reconciled') enqueueFor(event.previous)
       if (event.type !== 'SYNCED') enqueueFor(event.object)
+      else if (event.cause === 'relist') this.relists++
     })
     onAbort(this.#closing.signal, unsubscribe)
   }

@@ -8,8 +8,6 @@ import type { ResolvedResource, Resource } from '../../resource/reference.js'
 import { controllerOf } from '../helpers/owners.js'
 import type { Selection } from '../types.js'
 
-const pollMs = 50
-
 export interface InformerUser {
   /** The user leaves when it aborts. The last to leave closes the informer. */
   readonly signal: AbortSignal
@@ -62,22 +60,20 @@ export function joinInformer(
 
 /** Resolves once a list that began after the call has reached the cache, or the signal aborts. */
 export async function listAgain(informer: Informer, clock: Clock, signal: AbortSignal): Promise<void> {
+  // After a timer, every event that the watch has delivered has reached the subscribers.
+  await sleep(clock, 0, signal)
   const { namespaces } = informer.status
   const unlisted = new Set(namespaces ? Object.keys(namespaces) : [undefined])
-  // The end of a list that is under way would be taken for the end of ours.
-  do await sleep(clock, pollMs, signal)
-  while (!signal.aborted && [...unlisted].some(namespace => informer.versionIn(namespace) === null))
-  if (signal.aborted) return
-
+  const mayBeListing = new Set([...unlisted].filter(namespace => informer.versionIn(namespace) === null))
   const unsubscribes: (() => void)[] = []
   await new Promise<void>(resolve => {
     const unsubscribe = informer.on('SYNCED', ({ cause, namespace }) => {
       if (cause !== 'relist') return
-      unlisted.delete(namespace)
-      if (unlisted.size === 0) resolve()
+      if (mayBeListing.delete(namespace)) return informer.relist()
+      if (unlisted.delete(namespace) && unlisted.size === 0) resolve()
     })
     unsubscribes.push(unsubscribe, onAbort(signal, resolve))
-    informer.relist()
+    if (!signal.aborted) informer.relist()
   })
   for (const unsubscribe of unsubscribes) unsubscribe()
 }
