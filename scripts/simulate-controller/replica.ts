@@ -69,8 +69,10 @@ export class Replica {
     if (timeline.now > troubleMs) return
     const holder = holderOf(this.#world)
     const isTakingOver = isLease && (isWrite ? holder !== this.#identity : !holder)
-    if ((isTakingOver || (isWrite && !isLease && fault === 'throttled')) && random.chance(0.2)) {
-      timeline.after(isLease ? 0 : 300, () => this.machine.freeze(random.between(3000, 25_000), false))
+    if ((isTakingOver || (isWrite && !isLease && fault === 'throttled')) && random.chance(0.3)) {
+      // Long enough for another to take over: after a write, once the Lease has run out.
+      const durationMs = isWrite ? random.between(20_000, 30_000) : random.between(3000, 5000)
+      timeline.after(isLease ? 0 : 300, () => this.machine.freeze(durationMs, false))
     }
     if (isWrite && !isLease && fault === 'late write' && random.chance(0.3)) timeline.after(0, this.#restart)
   }

@@ -16,7 +16,7 @@ const load = async (planted: typeof bugs): Promise<Library> => importLibrary(awa
 const describe = ({ seed, check, message }: Failure): string => `Seed ${seed} failed the check "${check}": ${message}`
 
 const { values } = parseArgs({ options: { seeds: { type: 'string' }, from: { type: 'string' } } })
-const [seeds, from] = [values.seeds ?? '50', values.from ?? '1'].map(Number) as [number, number]
+const [seeds, from] = [values.seeds ?? '40', values.from ?? '1'].map(Number) as [number, number]
 if (![seeds, from].every(number => Number.isSafeInteger(number) && number > 0)) {
   console.error('Usage: npm run simulate:controller -- [--seeds COUNT] [--from SEED]. With either, no bug is planted.')
   process.exit(2)

@@ -102,14 +102,17 @@ t.test('operator.js runs as two replicas with the rights of operator.yaml, and h
   const status = { observedGeneration: 1, replicas: 2, readyReplicas: 2, availableReplicas: 2 }
   await admin.patch(`${deployment}/status`, { status })
   await reports('Available')
-  const reasons = async () => (await admin.list('/api/v1/namespaces/shop/events')).map(({ reason }) => reason).sort()
-  await until(async () => (await reasons()).length === 2)
+  // The server may add Events of its own about a new Service.
+  const events = '/api/v1/namespaces/shop/events?fieldSelector=source=webapp-operator'
+  const reasons = async () => (await admin.list(events)).map(({ reason }) => reason).sort()
+  await until(async () => first.stderr || (await reasons()).includes('Available'))
+  t.strictSame([await reasons(), first.stderr], [['Available', 'RollingOut'], ''])
 
   first.signal('SIGTERM')
   t.equal(await first.exit, 0)
   await admin.patch(app, { spec: { config: { 'not a key': 'x' } } })
   await reports('Invalid')
-  await until(async () => (await reasons()).length === 3)
+  await until(async () => second.stderr || (await reasons()).includes('Invalid'))
   t.strictSame(await reasons(), ['Available', 'Invalid', 'RollingOut'])
   await admin.delete(app)
   await until(async () => !(await admin.exists(app)))
@@ -249,7 +252,8 @@ t.test('1,000 parents get exactly 1,000 children, through kill -9 of the server 
   await leaderAfter(150)
   await cluster.replicas[0].kill()
   t.ok(created() < 1000, 'the server died in the middle')
-  await cluster.replicas[0].start()
+  // It serves writes before it says that it is ready, and the rest could be made meanwhile.
+  const restarted = cluster.replicas[0].start()
 
   await (await leaderAfter(150)).kill()
   start('c')
@@ -264,6 +268,7 @@ t.test('1,000 parents get exactly 1,000 children, through kill -9 of the server 
     const status = JSON.parse(await until(() => last.lines.slice(asked).find(line => line.startsWith('{'))))
     return status.phase === 'running' && status.queued + status.active.length + status.awaitingWrites === 0
   }, 'the last leader has nothing to do')
+  await restarted
   const children = await admin.list(`/api/v1/namespaces/${namespace}/configmaps`)
   t.equal(children.length, 1000)
   t.equal(new Set(children.map(({ metadata }) => metadata.ownerReferences[0].uid)).size, 1000)
