@@ -1,0 +1,14 @@
+// npm test [-- spec files and tap's flags]
+import { join } from 'node:path'
+import { isSpec, runTap, specsIn } from './tap.js'
+
+const args = process.argv.slice(2)
+const named = args.filter(isSpec)
+const specs = named.length > 0 ? named : specsIn('spec').filter(path => !path.startsWith(join('spec', 'cluster')))
+
+try {
+  process.exitCode = await runTap(specs, args)
+} catch (error) {
+  console.error((error as Error).message)
+  process.exitCode = 1
+}

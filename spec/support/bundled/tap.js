@@ -1,0 +1,5 @@
+// What a bundled spec gets for 'tap': its CommonJS build, since `require` makes no round trips.
+import { createRequire } from 'node:module'
+
+export const { t, Test } = createRequire(import.meta.url)('tap')
+export default t
