@@ -49,6 +49,8 @@ export interface Listener {
   /** A request is about to go. */
   asking(isWatch: boolean): ConnectionObserver
   answered(link: Link | undefined, isWatch: boolean): void
+  /** A watch waits for its next chunk, which the machine cannot see behind a source that drops batches. */
+  reading(): void
   heard(byteCount: number): void
 }
 

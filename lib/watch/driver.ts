@@ -83,6 +83,7 @@ export class Driver {
   close(): void {
     this.#parts.journal.outbox.close()
     this.#dispatch({ type: 'closed' })
+    this.#parts.owner.onClose?.()
   }
 
   /** A request is about to go to the server. */

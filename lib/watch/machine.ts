@@ -43,6 +43,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
       shape: (draft, purpose) => this.#hooks.buildRequest(draft, purpose),
       asking: isWatch => this.#driver.asking(isWatch),
       answered: (link, isWatch) => this.#driver.answered(link, isWatch),
+      reading: () => pace.reading(),
       heard(byteCount) {
         pace.arrived()
         health.heard(byteCount)
@@ -54,6 +55,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
       ackWindow: ackWindowOf(options),
       onOffer: owner.onOffer,
       onFirstSync: () => queueMicrotask(() => health.announce()),
+      onBacklog: () => health.expectChange(),
     })
     const journal = new Journal(outbox, collection, options.shard, saved)
     const reporter = new Reporter(options.onError, transport.host, clock, () => health.phase)

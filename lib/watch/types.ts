@@ -132,6 +132,7 @@ export interface Owner extends Sharing {
   restart?: () => void
   /** Called when `versionIn()` may have moved. */
   readonly onProgress?: () => void
+  readonly onClose?: () => void
 }
 
 export interface Watch<T = AnyObject> extends AsyncIterable<WatchEvent<T>> {

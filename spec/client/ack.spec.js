@@ -54,6 +54,18 @@ for (const namespace of ['east', ['east', 'west']]) {
     t.equal(await until(() => fifth), 'ADDED e')
   })
 
+  t.test(`in ${namespace}, an abort ends a wait for the window`, async t => {
+    const controller = new AbortController()
+    const { server, client } = await rig(t)
+    const watch = client.watch('pods', { namespace, ack: 'manual', ackWindow: 1, signal: controller.signal })
+    await watch.next()
+    server.create('pods', pod('east/a'))
+    await watch.next()
+    const waiting = watch.next()
+    controller.abort()
+    t.strictSame(await waiting, { done: true, value: undefined })
+  })
+
   t.test(`in ${namespace}, without it a checkpoint refuses an event that it cannot honour`, async t => {
     const { watch, events, replayed } = await pool(t, { namespace })
     for (const name of 'ab')

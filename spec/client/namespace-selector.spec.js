@@ -70,6 +70,22 @@ t.test('one that joins before its rights stalls no other, and catches up when th
   t.strictSame(await seen.drain(2), ['ADDED b', 'SYNCED initial'])
 })
 
+t.test('while one joins, listeners hear that the view is stale, and no bound is claimed', async t => {
+  const { server, client, join } = await world(t, ['east'], ['west/b'])
+  const watch = client.watch('pods', { namespaceSelector })
+  const seen = record(watch)
+  await seen.drain(1)
+  await until(() => watch.status.lagBoundMs !== null)
+  const heard = []
+  watch.onStatus(status => heard.push(status))
+  const grant = server.faults.fail({ namespace: 'west', status: 403, times: Infinity })
+  join('west')
+  const { staleSince, lagBoundMs, namespaces } = await until(() => heard.find(status => status.namespaces.west))
+  t.strictSame([namespaces.west.phase, staleSince === null, lagBoundMs], ['listing', false, null])
+  grant()
+  await until(() => watch.status.lagBoundMs !== null)
+})
+
 t.test('a checkpoint survives a changed set', async t => {
   const { server, client, join, leave } = await world(t, ['east', 'west'], ['east/a', 'west/b', 'north/c'])
   const before = client.watch('pods', { namespaceSelector })

@@ -8,11 +8,11 @@ const stale = new VigilError('VIGIL_STALE', 'Not current.')
 const bookmark = resourceVersion => ['BOOKMARK', { metadata: { resourceVersion } }]
 
 /** Synced at `version`, over a transport that says it checks its connections. The test gives the verdicts. */
-async function checked(t, { version = '10', checks = true, ...options } = {}) {
+async function checked(t, { version = '10', checks = true, Machine = WatchMachine, ...options } = {}) {
   const clock = new FakeClock()
   const transport = Object.assign(new ScriptedTransport(), checks && { checkClock: clock })
   const [errors, announced] = [[], []]
-  const watch = new WatchMachine(transport, '/api/v1/pods', { clock, onError: error => errors.push(error), ...options })
+  const watch = new Machine(transport, '/api/v1/pods', { clock, onError: error => errors.push(error), ...options })
   t.teardown(() => watch.close())
   const seen = record(watch)
   await clock.advance()
@@ -166,6 +166,33 @@ for (const maxLagMs of [5000, 10_000, 60_000]) {
     t.strictSame([announced.slice(1), transport.calls.filter(call => call.query.limit === 500).length], [[null], 1])
   })
 }
+
+t.test('a large maxLagMs does not lengthen idleTimeoutMs', async t => {
+  const parts = await checked(t, { checks: false, maxLagMs: 100_000, idleTimeoutMs: 20_000 })
+  const { clock, transport, watch } = parts
+  await clock.advance(20_100)
+  t.strictSame([transport.calls[1].query.timeoutSeconds, watch.status.reconnects.idle], [19, 1])
+})
+
+t.test('the wait after a batch that a source drops is not taken for work', async t => {
+  class Filtered extends WatchMachine {
+    createSource(standard) {
+      const withoutBookmarks = async function* (batches) {
+        for await (const frames of batches) if (frames[0].type !== 'BOOKMARK') yield frames
+      }
+      return { ...standard, watch: async request => withoutBookmarks(await standard.watch(request)) }
+    }
+  }
+  const { clock, transport, watch } = await checked(t, { checks: false, Machine: Filtered })
+  const stream = transport.last('watch')
+  stream.send(...bookmark('11'))
+  await clock.advance(3000)
+  stream.send('ADDED', object('a', '12'))
+  await clock.advance(100)
+  stream.send(...bookmark('13'))
+  await clock.advance(3000)
+  t.equal(watch.status.staleSince, null)
+})
 
 t.test('with maxLagMs, a silent stream is replaced within the bound', async t => {
   const { clock, transport } = await checked(t, { maxLagMs: 10_000, checks: false })

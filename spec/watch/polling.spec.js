@@ -49,6 +49,21 @@ t.test('objects with no version are compared by content, across a checkpoint too
   ])
 })
 
+t.test('listeners hear that a consumer is holding up a poll', async t => {
+  const { clock, transport, watch } = scripted(t, { pollIntervalMs: 10_000 })
+  const synced = watch.next()
+  await clock.advance()
+  transport.last('list').list([])
+  await synced
+  const heard = []
+  watch.onStatus(status => heard.push(status.staleSince !== null))
+  await clock.advance(10_000)
+  heard.length = 0
+  transport.last('list').list([metric('a', 1)])
+  await clock.advance(2000)
+  t.strictSame(heard, [true])
+})
+
 t.test('a failed poll backs off and is stale until one succeeds', async t => {
   const { clock, transport, watch, answer, errors } = await polling(t, [metric('a', 1)])
   await clock.advance(10_000)

@@ -19,6 +19,8 @@ export interface OutboxSettings {
   /** For a reader that passes events on: each counts as delivered only when `deliver` is called, or the next is asked for. */
   readonly onOffer?: (deliver: () => boolean) => void
   onFirstSync(): void
+  /** An event has had to wait, where none did. */
+  onBacklog(): void
 }
 
 type Result = IteratorResult<WatchEvent, undefined>
@@ -56,7 +58,9 @@ export class Outbox {
     this.askedAt = Infinity
     this.#queue.push(posting)
     this.#takers.serve()
-    if (this.#head < this.#queue.length) this.waitingSince ??= this.#clock.now()
+    if (this.#head === this.#queue.length || this.waitingSince !== null) return
+    this.waitingSince = this.#clock.now()
+    this.#settings.onBacklog()
   }
 
   next(): Promise<Result> {

@@ -10,7 +10,10 @@ export class Member {
   readonly isLate: boolean
   /** Counts the machine's latest event as delivered. False if the machine has been closed since. */
   deliver = (): boolean => true
+  onClose = (): void => {}
   isStarted = false
+  /** It has left or come back, and the consumer has not yet had the list that shows it. */
+  isChanging = false
   /** It has left, and its machine has been given the empty list that deletes its objects. */
   isEmptied = false
 
@@ -23,6 +26,7 @@ export class Member {
     this.#owner = {
       ...shared,
       onOffer: deliver => (this.deliver = deliver),
+      onClose: () => this.onClose(),
       wrap: (source, prepare) => this.#unlessLeft(source, prepare),
     }
     this.machine = build(this.#owner)
@@ -33,6 +37,7 @@ export class Member {
     if (isPresent !== this.#hasLeft) return
     this.#hasLeft = !isPresent
     this.isEmptied = false
+    this.isChanging = true
     this.#owner.restart?.()
   }
 

@@ -3,6 +3,7 @@ import type { WatchPhase } from '../../api/errors.js'
 import { checkListener } from '../options.js'
 import type { Reporter } from '../status/reporter.js'
 import type { Watch, WatchStatus } from '../types.js'
+import type { Member } from './member.js'
 
 const worstFirst: readonly WatchPhase[] = ['stopped', 'backoff', 'listing', 'relisting', 'watching']
 // A status costs time for each namespace, and each namespace has changes to announce. Past this many they are batched.
@@ -10,7 +11,7 @@ const maxUnbatched = 16
 
 /** The status of several namespaces as one, and its listeners. */
 export class MergedStatus {
-  readonly #members: ReadonlyMap<string, { readonly machine: Watch }>
+  readonly #members: ReadonlyMap<string, Member>
   readonly #clock: Clock
   readonly #reporter: Reporter
   readonly #listeners = new Set<(status: WatchStatus) => void>()
@@ -21,7 +22,7 @@ export class MergedStatus {
   #synced = false
   #cancelBatch: (() => void) | undefined
 
-  constructor(members: ReadonlyMap<string, { readonly machine: Watch }>, clock: Clock, reporter: Reporter) {
+  constructor(members: ReadonlyMap<string, Member>, clock: Clock, reporter: Reporter) {
     this.#members = members
     this.#clock = clock
     this.#reporter = reporter
@@ -29,7 +30,8 @@ export class MergedStatus {
 
   snapshot(): WatchStatus {
     const namespaces = Object.fromEntries([...this.#members].map(([name, { machine }]) => [name, machine.status]))
-    return merge(namespaces, this.#leader?.status, this.#synced)
+    const isChanging = [...this.#members.values()].some(member => member.isChanging)
+    return merge(namespaces, this.#leader?.status, this.#synced, isChanging)
   }
 
   subscribe(listener: (status: WatchStatus) => void): () => void {
@@ -50,6 +52,7 @@ export class MergedStatus {
 
   follow(machine: Watch): void {
     this.#subscriptions.set(machine, this.#listeners.size > 0 ? machine.onStatus(() => this.#changed()) : undefined)
+    if (this.#synced) this.#changed()
   }
 
   unfollow(machine: Watch): void {
@@ -85,7 +88,12 @@ export class MergedStatus {
 }
 
 /** Counts add up, and for the rest the worst one speaks. */
-function merge(namespaces: Record<string, WatchStatus>, leader: WatchStatus | undefined, synced: boolean): WatchStatus {
+function merge(
+  namespaces: Record<string, WatchStatus>,
+  leader: WatchStatus | undefined,
+  synced: boolean,
+  isChanging: boolean,
+): WatchStatus {
   const members = Object.values(namespaces)
   const all = leader ? [leader, ...members] : members
   const total = (count: (status: WatchStatus) => number): number => members.reduce((sum, each) => sum + count(each), 0)
@@ -100,14 +108,14 @@ function merge(namespaces: Record<string, WatchStatus>, leader: WatchStatus | un
   const worst = <T>(order: readonly T[], of: (status: WatchStatus) => T): T =>
     order.find(value => all.some(each => of(each) === value))!
   const errors = all.flatMap(each => each.lastError ?? []).sort((a, b) => b.at - a.at)
-  // A namespace that has only just joined is stale, and needs no bound for that.
-  const bounds = all.flatMap(each => (each.synced ? (each.lagBoundMs ?? Infinity) : []))
+  // While a namespace joins or leaves it is stale, but only since we heard of that, so no bound holds.
+  const bounds = all.map(each => each.lagBoundMs ?? Infinity)
   return Object.freeze({
     phase: worst(worstFirst, each => each.phase),
     synced,
     staleSince: finite(Math.min(...all.map(each => each.staleSince ?? Infinity))),
     staleBoundMs: Math.max(...all.map(each => each.staleBoundMs)),
-    lagBoundMs: synced ? finite(Math.max(...bounds)) : null,
+    lagBoundMs: synced && !isChanging ? finite(Math.max(...bounds)) : null,
     checks: Object.freeze({
       connection: worst(['failing', 'off', 'passing'] as const, each => each.checks.connection),
       restore: worst(['off', 'on'] as const, each => each.checks.restore),

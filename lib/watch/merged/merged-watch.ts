@@ -132,6 +132,10 @@ export class MergedWatch implements Watch {
   protected add(member: Member): void {
     this.members.set(member.namespace, member)
     if (!member.isLate) this.#unsynced.add(member)
+    // With a full window, no machine is being read, so none could say that it has ended.
+    member.onClose = () => {
+      if (!this.#closed && this.members.get(member.namespace) === member) void this.#end(done)
+    }
     this.statuses.follow(member.machine)
   }
 
@@ -201,6 +205,7 @@ export class MergedWatch implements Watch {
     const wasSynced = this.#unsynced.size === 0
     if (event.type === 'ADDED' && event.initial && wasSynced) return { ...event, initial: false }
     if (event.type !== 'SYNCED') return event
+    if (member) member.isChanging = false
     if (member?.isEmptied) {
       this.#leaving.add(member)
       queueMicrotask(() => this.#dropLeavers())

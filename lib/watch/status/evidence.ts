@@ -124,7 +124,8 @@ export class Evidence {
     if (maxLagMs) {
       const isUrgent = !afterTimelyEnd && (this.#provenAt === undefined || this.dueAt < this.#clock.now())
       const lifetimeMs = wholeSeconds(Math.min(maxLagMs * 0.4, idleTimeoutMs - 1000, isUrgent ? 2000 : 30_000))
-      return { lifetimeMs, idleTimeoutMs: lifetimeMs + Math.min(maxLagMs / 5, 5000) }
+      const graceMs = Math.min(maxLagMs / 5, 5000, Math.max(idleTimeoutMs - lifetimeMs, 1000))
+      return { lifetimeMs, idleTimeoutMs: lifetimeMs + graceMs }
     }
     if (this.verdict === 'failing' || (!this.#paced && roomMs > 2 * headroomMs)) return usual
     const wantedMs = Math.min(roomMs, idleTimeoutMs - 2000) * (1 - jitter / 8)
