@@ -4,10 +4,10 @@ import { Worker } from 'node:worker_threads'
 const hangMs = 60_000
 
 /** Runs every `step`th seed from `first` to `last` in a thread, so that even an endless loop is reported with its seed. */
-export async function runBatch(source, { first, last, step = 1, maxFailures }) {
+export async function runBatch(source, { first, last, step = 1, maxFailures, bugName }) {
   const progress = new Uint32Array(new SharedArrayBuffer(4))
   const worker = new Worker(new URL('worker.js', import.meta.url), {
-    workerData: { source, first, last, step, maxFailures, progress },
+    workerData: { source, first, last, step, maxFailures, bugName, progress },
     resourceLimits: { maxYoungGenerationSizeMb: 96 },
   })
   let watchdog

@@ -1,4 +1,13 @@
-/** Realistic mistakes, as `[name, file in lib/, text that it holds once, what replaces that]`. */
+const has = (plan, name) => plan.faults.some(fault => fault.name === name)
+const isBounded = plan => plan.options.maxLagMs < 20_000
+const isHealthy = plan => plan.healthy && plan.wire.checked
+const escapes = plan => plan.timed && plan.wire.checked
+const lags = plan => has(plan, 'lagging cache')
+
+/**
+ * Realistic mistakes, as `[name, file in lib/, text that it holds once, what replaces that]`.
+ * A rare one also has a test for the plans that could show it, which saves running the others.
+ */
 const rows = [
   [
     "watch from an item's version, not the list's",
@@ -39,9 +48,15 @@ const rows = [
   ['give up after the sync', 'watch/transitions.ts', 'state.synced || state.attemptsLeft', 'state.attemptsLeft'],
   ['ignore Retry-After', 'api/retry.ts', 'if (retryAfterMs !== undefined)', 'if (false)'],
   ['never lengthen the backoff', 'api/retry.ts', '2 ** attempt', '1'],
-  ['redial as slowly as after a refusal', 'api/retry.ts', 'ranges[kind]', 'ranges.refusal'],
-  ['never probe for a restore', 'watch/transitions.ts', 'doubtful = suspects &&', 'doubtful = false &&'],
-  ['stay on a connection after GOAWAY', 'watch/attempt.ts', 'link?.onDraining?.(', 'void ('],
+  ['redial as slowly as after a refusal', 'api/retry.ts', 'ranges[kind]', 'ranges.refusal', plan => plan.timed],
+  [
+    'never probe for a restore',
+    'watch/transitions.ts',
+    'doubtful = suspects &&',
+    'doubtful = false &&',
+    plan => has(plan, 'etcd restore'),
+  ],
+  ['stay on a connection after GOAWAY', 'watch/attempt.ts', 'link?.onDraining?.(', 'void (', escapes],
   ['have no idle timer', 'api/guard.ts', 'this.#timer.start()', ''],
   ['call a held-back watch current', 'watch/status/health.ts', 'now - heldSince >= graceMs', 'false'],
   ['announce SYNCED after one namespace', 'watch/merged/merged-watch.ts', 'this.#unsynced.size > 0', 'false'],
@@ -55,6 +70,100 @@ const rows = [
   ["drop a prefetched page's rejection", 'source/paged-list.ts', 'opening.catch(', 'void ('],
   ['merge a backlog across uids', 'cache/backlog.ts', '[older, newer]', '[newer]'],
   ['keep old index entries', 'cache/store.ts', 'this.delete(key)', ''],
+  [
+    'let a proof last for ever',
+    'watch/status/health.ts',
+    'this.#clock.now() >= evidence.expiresAt',
+    'false',
+    isBounded,
+  ],
+  [
+    'date staleness from when it shows',
+    'watch/status/health.ts',
+    '(provenAt ?? this.#createdAt)',
+    'this.#clock.now()',
+    isBounded,
+  ],
+  [
+    'take a read for a proof',
+    'watch/status/evidence.ts',
+    'this.#samples.push(sample)',
+    'this.prove(sample.sentAt)',
+    isBounded,
+  ],
+  [
+    'take a timely end for a proof',
+    'watch/stream-check.ts',
+    'if (sample && keptUp',
+    'evidence.prove(endsAt); if (false',
+    plan => isBounded(plan) && has(plan, 'replica without its store'),
+  ],
+  ['have no proof but versions', 'watch/stream-check.ts', 'evidence.endedOnTime(sample)', ';', isHealthy],
+  [
+    'date a list from its end',
+    'watch/listing.ts',
+    'evidence.prove(askedAt)',
+    'evidence.prove(clock.now())',
+    plan => isBounded(plan) && plan.pace === 'stalling',
+  ],
+  ['ignore a failing check', 'watch/status/health.ts', "verdict === 'failing' ||", '', escapes],
+  [
+    'take lag for a restore',
+    'source/probe.ts',
+    '!(await storeHasReached(collection, version, own))',
+    'true',
+    plan => lags(plan) && plan.server.replicas > 1,
+  ],
+  [
+    'check twice as often',
+    'transport/portable/connection-check.ts',
+    'checkPeriodMs = 5000',
+    'checkPeriodMs = 2500',
+    isHealthy,
+  ],
+  [
+    'stay on a replica that shuts down',
+    'transport/portable/check-requests.ts',
+    "failed.includes('shutdown')",
+    'false',
+    escapes,
+  ],
+  [
+    'move to a replica on trust',
+    'transport/portable/replacement-search.ts',
+    'replacement && trial.passed &&',
+    'replacement &&',
+    escapes,
+  ],
+  ['never leave a failing replica', 'transport/checked-pool.ts', 'this.#search.review(check)', '', escapes],
+  [
+    'checkpoint what is not acknowledged',
+    'watch/events/outbox.ts',
+    'this.#unfinished ? 0 :',
+    '',
+    plan => plan.options.ack,
+  ],
+  [
+    'keep a namespace that has left',
+    'watch/merged/selected-namespaces.ts',
+    "event.type === 'DELETED'",
+    'false',
+    plan => plan.namespacesChange,
+  ],
+  [
+    'miss a stop while the window is full',
+    'watch/driver.ts',
+    'this.#parts.owner.onClose?.()',
+    '',
+    plan => plan.options.ackWindow < 3 && plan.options.namespace?.map && plan.restarts[0],
+  ],
+  [
+    "hide a poll's backlog from listeners",
+    'watch/events/outbox.ts',
+    'this.#settings.onBacklog()',
+    '',
+    plan => plan.options.pollIntervalMs,
+  ],
 ]
 
-export const bugs = rows.map(([name, file, find, put]) => ({ name, file, find, put }))
+export const bugs = rows.map(([name, file, find, put, suits]) => ({ name, file, find, put, suits }))

@@ -4,7 +4,8 @@ import { build } from 'esbuild'
 import { root } from '../build/entries.js'
 
 const lib = join(root, 'lib')
-const entry = `export { createClient, VigilError } from './core.js'
+const entry = `export { createClient, VigilError, WatchMachine } from './core.js'
+export { checkedTransport } from '../scripts/simulate/model/checked-transport.js'
 export { defaultLimits } from './api/limits.js'
 export { thresholds } from './api/thresholds.js'`
 

@@ -14,7 +14,7 @@ const failures = new Map()
 const waiting = [...bugs]
 async function hunt() {
   for (let bug; (bug = waiting.shift());) {
-    const batch = await runBatch(sources.get(bug), { first: 1, last: maxSeeds, maxFailures: 1 })
+    const batch = await runBatch(sources.get(bug), { first: 1, last: maxSeeds, maxFailures: 1, bugName: bug.name })
     failures.set(bug, batch.failures[0])
   }
 }

@@ -1,3 +1,4 @@
+import { checkEscape, checkRecovery } from './checks/recovery.js'
 import { Truth } from './checks/truth.js'
 import { faults, inflict } from './model/faults.js'
 import { Network } from './model/network.js'
@@ -11,6 +12,8 @@ import { Timeline } from './timeline.js'
 
 // A silent stream's idle timer, the longest Retry-After and three full backoffs may all still lie ahead.
 const settlingMs = 300_000
+// A check that was refused is made again only with the next watch request.
+const longestWatchMs = 600_000
 
 /**
  * Runs one seed, and resolves to `{ failure, virtualMs, requests }`. `count(name)` is told of what the run covers,
@@ -26,6 +29,7 @@ export async function simulate(library, seed, { count, trace }) {
 
   let over = false
   const program = new Program(world)
+  timeline.onInstant = () => program.life?.lookAtStatus()
   schedule(world, program)
   supervise(world, program, () => (over = true))
   await timeline.run(() => over || world.failure)
@@ -59,36 +63,39 @@ function createWorld(library, seed, { count, trace }) {
 function schedule(world, program) {
   const { plan, timeline, workload } = world
   workload.populate()
+  if (plan.healthy) world.count('healthy hour')
   program.startAfter(1)
   for (const burst of plan.bursts) timeline.at(burst.atMs, () => workload.burst(burst))
   for (const cue of plan.relists) program.onCue(cue, () => program.life.relist())
   for (const restart of plan.restarts) program.onCue(restart, () => program.restart(restart))
   for (const fault of plan.faults) {
-    timeline.at(fault.atMs, () => inflict(world, fault, () => plan.timed && timeRecovery(world, program, fault.name)))
+    const { recoveryMs, escapeMs } = plan.timed ? faults[fault.name] : {}
+    const time = (check, withinMs) => {
+      if (!withinMs) return
+      world.count(`timed recovery: ${fault.name}`)
+      timeline.after(withinMs, () => check(world, program.life.consumer, `${withinMs} ms after ${fault.name}`))
+    }
+    timeline.at(fault.atMs, () => {
+      time(checkEscape, escapeMs)
+      inflict(world, fault, () => time(checkRecovery, recoveryMs))
+    })
   }
-}
-
-function timeRecovery({ timeline, truth, fail, count }, program, name) {
-  const { recoveryMs } = faults[name]
-  timeline.after(recoveryMs, () => {
-    const lag = truth.lag(program.life.consumer.view.records)
-    count(`timed recovery: ${name}`)
-    // The latest writes may still be on their way.
-    if (timeline.now - lag?.since > 500)
-      fail('recovery time', `${lag.key} is out of date ${recoveryMs} ms after ${name}`)
-  })
 }
 
 /** Once the faults are over the program must settle, follow one more change, and stop cleanly. */
 function supervise(world, program, finish) {
   const { plan, random, timeline, truth, workload, fail } = world
   let touched = false
+  let settledAt = plan.troubleMs
   const look = () => {
     const { life } = program
     life.look()
     if (timeline.now <= plan.troubleMs) return timeline.after(1000, look)
-    const unsettled = life.unsettled()
-    if (unsettled && timeline.now > plan.troubleMs + settlingMs) return fail('convergence', unsettled)
+    const behind = life.unsettled()
+    const unsettled = behind ?? life.lackOfBound()
+    if (!behind) settledAt = timeline.now
+    const isOverdue = timeline.now > (behind ? settledAt : plan.troubleMs + longestWatchMs) + settlingMs
+    if (unsettled && isOverdue) return fail('convergence', unsettled)
     if (!unsettled && touched) {
       life.consumer.checkReads()
       life.stop(random.pick(waysToStop), false)

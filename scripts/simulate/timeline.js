@@ -1,6 +1,11 @@
+/** The wall time at which every run starts. */
+export const epochMs = Date.UTC(2030, 0, 1)
+
 /** Virtual time. Timers fire one by one, and every promise settles between two of them. */
 export class Timeline {
   now = 0
+  /** Called at both ends of each stretch of time in which no timer fires. */
+  onInstant = () => {}
   /** The next to fire is last. */
   #timers = []
 
@@ -41,7 +46,11 @@ export class Timeline {
   #fireNext() {
     for (let timer; (timer = this.#timers.pop());) {
       if (!timer.callback) continue
-      this.now = timer.time
+      if (timer.time > this.now) {
+        this.onInstant()
+        this.now = timer.time
+        this.onInstant()
+      }
       return timer.callback()
     }
   }
@@ -63,7 +72,7 @@ export class ClientClock {
   }
 
   wallTime() {
-    return Date.UTC(2030, 0, 1) + this.#timeline.now
+    return epochMs + this.#timeline.now
   }
 
   random() {

@@ -3,6 +3,7 @@ import { ScopeTraffic } from './traffic.js'
 
 const defaultIdleTimeoutMs = 90_000
 const routineRelists = 3
+const checkPeriodMs = 5000
 
 /** What a handler throws on purpose. */
 export class PlannedMistake extends Error {}
@@ -16,9 +17,13 @@ export class Auditor {
   #scopes = new Map()
   #announced
   #lists = 0
+  #firstSocket
+  #checkDueAt = 0
 
   constructor(world, checkpoint) {
     this.#world = world
+    // Namespaces that come and go give cause for lists at any time, so their traffic is not judged.
+    if (world.plan.options.namespaceSelector) return
     for (const namespace of [world.plan.options.namespace].flat()) {
       const version = checkpoint?.scopes.find(scope => scope.namespace === (namespace ?? null)).resourceVersion
       const traffic = new ScopeTraffic(world, !version)
@@ -27,7 +32,7 @@ export class Auditor {
   }
 
   isListing(namespace) {
-    return this.#scopes.get(namespace).traffic.isListing
+    return this.#scopes.get(namespace)?.traffic.isListing
   }
 
   /** Which list is overdue, or undefined. */
@@ -37,6 +42,19 @@ export class Auditor {
 
   sawRelistCall() {
     for (const { traffic } of this.#scopes.values()) traffic.sawRelistCall()
+  }
+
+  /** With nothing amiss, a client stays where it is, and its checks keep to their budget. */
+  sawHealthyRequest(exchange) {
+    const { plan, timeline, fail } = this.#world
+    const { socket, purpose } = exchange
+    const first = (this.#firstSocket ??= socket)
+    const hasMoved = plan.wire.protocol === 'h2' ? socket !== first : socket.replica !== first.replica
+    if (hasMoved) fail('needless move', `${exchange} goes over another connection`)
+    if (purpose !== 'check' || plan.options.maxLagMs) return
+    if (timeline.now < this.#checkDueAt) fail('check rate', `${exchange} comes within ${checkPeriodMs} ms of the last`)
+    // The last may have waited for a dial.
+    this.#checkDueAt = timeline.now + checkPeriodMs - (plan.wire.protocol === 'h2' ? 0 : 2 * plan.wire.latencyMs)
   }
 
   sawRequest(exchange) {
@@ -49,15 +67,17 @@ export class Auditor {
         if (exchange.purpose === 'probe') honesty.probeEnded(exchange)
       }
     })
-    if (exchange.purpose === 'discovery') return
+    if (exchange.purpose === 'discovery' || exchange.purpose === 'check') return
     if (exchange.purpose === 'list' && !exchange.query.continue) this.#lists++
     const scope = this.#scopes.get(exchange.namespace)
     if (scope) scope.traffic.sawRequest(exchange)
-    else this.#world.fail('protocol', `${exchange} is for a namespace that was not asked for`)
+    else if (this.#scopes.size > 0)
+      this.#world.fail('protocol', `${exchange} is for a namespace that was not asked for`)
   }
 
   sawError({ code, cause }) {
-    const { fail } = this.#world
+    const { plan, fail } = this.#world
+    if (plan.healthy && code !== 'VIGIL_CALLBACK') fail('false alarm', `onError got ${code}`)
     const isRoutine = code === 'VIGIL_FUTURE_VERSION' || (code === 'VIGIL_EXPIRED' && this.#lists < routineRelists)
     if (isRoutine) fail('noise', `onError got the routine ${code}`)
     // Anything thrown inside the machine passes for a network failure, so a bug could hide as one.

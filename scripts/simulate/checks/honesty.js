@@ -4,7 +4,7 @@ import { maxRetryAfterMs } from './traffic.js'
 const slackMs = 3000
 const longestBackoffMs = 30_000
 
-/** Checks that one namespace's `status` does not call a view current when it has been behind for too long. */
+/** Checks that one namespace's `status` does not call a view current for longer than `staleBoundMs` allows. */
 export class Honesty {
   #world
   #namespace
@@ -20,7 +20,7 @@ export class Honesty {
 
   look({ staleSince, staleBoundMs }, view) {
     const { network, timeline, truth, fail } = this.#world
-    const lag = staleSince === null && !this.#isBehindSilentProxy() && truth.lag(view.records, this.#namespace)
+    const lag = staleSince === null && !this.#isBehindLiveConnection() && truth.lag(view.records, this.#namespace)
     if (!lag) {
       this.#trustedSince = timeline.now
       this.#boundMs = staleBoundMs
@@ -45,9 +45,12 @@ export class Honesty {
     this.#nextProbeBy = timeline.now + waitMs
   }
 
-  /** There the bound is the idle timer, which has a check of its own. */
-  #isBehindSilentProxy() {
-    for (const { silenced, namespace } of this.#world.network.exchanges) {
+  /** There the bound is `lagBoundMs` or the idle timer, which have checks of their own. */
+  #isBehindLiveConnection() {
+    const { network, plan, server } = this.#world
+    if (plan.options.pollIntervalMs || network.slowLink) return true
+    if (server.replicas.some(replica => !replica.servesCurrentData)) return true
+    for (const { silenced, namespace } of network.exchanges) {
       if (silenced && (!this.#namespace || namespace === this.#namespace)) return true
     }
     return false

@@ -35,6 +35,7 @@ export class ScopeTraffic {
   /** Whether the program or a restore has given cause for a list. */
   #mayList
   #owesList = false
+  #relistCalledAt
   #resourceInDoubt = false
   #lastListAt
   #previous
@@ -62,19 +63,24 @@ export class ScopeTraffic {
 
   sawRelistCall() {
     this.#mayList = this.#owesList = true
+    this.#relistCalledAt = this.#world.timeline.now
   }
 
   sawAnswer({ purpose, refusal }) {
-    if (refusal?.future) this.#mayList = true
+    const { server, wire } = this.#world.plan
+    // Telling lag from a restore takes versions that can be compared, and a transport that is more than a script.
+    const looksRestored = refusal?.lagging && (server.versions === 'opaque' || wire.protocol === 'bare')
+    if (refusal?.future || (looksRestored && purpose === 'probe')) this.#mayList = true
     if (purpose !== 'discovery') return
     // A 404 alone is no cause: discovery must show the resource gone or moved.
     this.#resourceInDoubt ||= refusal?.code === 404 || this.#world.server.definitionChanged
   }
 
   sawRequest(exchange) {
-    const { fail, timeline } = this.#world
+    const { plan, fail, timeline } = this.#world
     const isAttempt = !exchange.query.continue
     if (isAttempt && !this.#attempts.spend(timeline.now)) fail('request rate', `${exchange} is over ${this.#attempts}`)
+    if (plan.options.pollIntervalMs && exchange.purpose !== 'list') fail('protocol', `${exchange} is no poll`)
     if (exchange.purpose === 'probe') return
     const previous = this.#previous
     this.#previous = exchange
@@ -95,6 +101,13 @@ export class ScopeTraffic {
     return timeline.now - this.#lastListAt >= plan.options.relistIntervalMs
   }
 
+  /** `relistIntervalMs` keeps its own time, whatever the polls do. */
+  #isPollDue() {
+    const { plan, timeline } = this.#world
+    const { pollIntervalMs, relistIntervalMs } = plan.options
+    return timeline.now - this.#lastListAt >= (pollIntervalMs && relistIntervalMs ? 0 : pollIntervalMs)
+  }
+
   /** Refusals and lists cost the server, so they get less room than redials do. */
   #checkRestraint(previous, exchange) {
     const { fail, timeline } = this.#world
@@ -109,7 +122,8 @@ export class ScopeTraffic {
     // A watch that has moved on may reconnect at once: its rate is bounded by that of the events.
     if (versions[0] && versions[1] && versions[0] !== versions[1]) return this.#attempts.refill()
     const { purpose, answeredAt } = this.#attempt
-    const costly = purpose === 'list' || refusal || previous.garbled
+    const isPoll = previous.completesList && this.#isPollDue()
+    const costly = (purpose === 'list' && !isPoll) || refusal || previous.garbled
     if (costly && answeredAt !== undefined && !this.#burdens.spend(timeline.now)) {
       fail('request rate', `${exchange} follows lists and refusals at over ${this.#burdens}`)
     }
@@ -126,9 +140,10 @@ export class ScopeTraffic {
       last?.refusal?.code === 410 ||
       (last?.refusal?.code === 404 && this.#resourceInDoubt) ||
       strikes.length >= strikesBeforeRelist ||
-      this.#isIntervalOver()
+      this.#isIntervalOver() ||
+      this.#isPollDue()
     if (!justified) this.#world.fail('needless relist', `${exchange} has no cause`)
-    this.#mayList = false
+    this.#mayList = this.#relistCalledAt >= exchange.askedAt
   }
 }
 

@@ -10,15 +10,24 @@ export class Truth {
   #replacedAt = new Map()
   /** For each uid, how many records had been written when it last left the selection. */
   #leftAfter = new Map()
+  /** With `namespaceSelector`: whether each namespace matches, since when, and whether it has ever ceased to. */
+  #namespaces
 
   constructor({ plan, store, timeline }) {
-    const { namespace, name, labelSelector, fieldSelector, shard } = plan.options
+    const { namespace, name, labelSelector, fieldSelector, shard, namespaceSelector } = plan.options
+    const matches = selectionOf({ selectors: [namespaceSelector] })
+    this.#namespaces = namespaceSelector && new Map()
     this.selects = selectionOf({
       namespaces: namespace && [namespace].flat(),
       selectors: [labelSelector, fieldSelector, name && `metadata.name=${name}`],
       hashRange: shard && [0, 1].map(edge => (2n ** 64n * BigInt(shard.index + edge)) / BigInt(shard.count)),
     })
     store.onChange = (key, before, after) => {
+      const { namespace, name } = before ?? after
+      if (!namespace) {
+        if (matches(before) !== matches(after)) this.#setPresent(name, matches(after), timeline.now)
+        return
+      }
       const stays = this.selects(before) && this.selects(after) && before.uid === after.uid
       if (before) this.#replacedAt.set(before, timeline.now)
       if (this.selects(before) && !stays) this.#leftAfter.set(before.uid, store.records.size)
@@ -29,7 +38,7 @@ export class Truth {
   }
 
   hasLeftSince(record) {
-    return this.#leftAfter.get(record.uid) > record.serial
+    return this.#leftAfter.get(record.uid) > record.serial || this.#namespaces?.get(record.namespace)?.hasLeft
   }
 
   /** The oldest change that a view lacks, as `{ key, since }`, or undefined if it lacks none. */
@@ -40,11 +49,22 @@ export class Truth {
       if (!oldest || since < oldest.since) oldest = { key: record.key, since }
     }
     for (const record of records.values()) {
-      if (this.records.get(record.key) !== record) consider(record, this.#replacedAt.get(record))
+      const { isPresent, since } = this.#presenceOf(record)
+      if (!isPresent) consider(record, since)
+      else if (this.records.get(record.key) !== record) consider(record, Math.max(since, this.#replacedAt.get(record)))
     }
     for (const record of this.records.values()) {
-      if (!records.has(record.key)) consider(record, this.#selectedSince.get(record.key))
+      const { isPresent, since } = this.#presenceOf(record)
+      if (isPresent && !records.has(record.key)) consider(record, Math.max(since, this.#selectedSince.get(record.key)))
     }
     return oldest
+  }
+
+  #presenceOf({ namespace }) {
+    return this.#namespaces?.get(namespace) ?? { isPresent: !this.#namespaces, since: 0 }
+  }
+
+  #setPresent(name, isPresent, since) {
+    this.#namespaces.set(name, { isPresent, since, hasLeft: this.#namespaces.has(name) })
   }
 }

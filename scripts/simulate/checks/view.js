@@ -44,8 +44,10 @@ export class View {
   }
 
   #sync(event) {
-    const { truth, fail, count } = this.#world
-    const lag = event.cause === 'initial' && !event.namespace && truth.lag(this.records)
+    const { plan, truth, fail, count } = this.#world
+    // After a checkpoint, it does not wait for namespaces that have joined since.
+    const coversAll = !event.namespace && !(plan.options.namespaceSelector && this.#startedAt === 0)
+    const lag = event.cause === 'initial' && coversAll && truth.lag(this.records)
     count(`event: SYNCED ${event.cause}`)
     // A resumed namespace may still be catching up when the others have listed.
     if (lag && lag.since < this.#startedAt) fail('sync', `${this.#name} got SYNCED with ${lag.key} out of date`)

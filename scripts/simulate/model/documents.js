@@ -32,6 +32,9 @@ export function statusOf(code, rest) {
 
 export const futureVersion = statusOf(504, { details: { causes: [{ reason: 'ResourceVersionTooLarge' }] } })
 
+/** The same answer, from a cache that only lags. */
+export const laggingCache = { ...futureVersion }
+
 const escaped = character => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
 
 export const layouts = {

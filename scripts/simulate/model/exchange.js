@@ -1,5 +1,6 @@
 const encoder = new TextEncoder()
-const route = /^\/(?:api|apis\/example\.com)\/(v\d)(?:\/namespaces\/(\w+))?\/(?:pods|widgets)$/
+const backlogLimitMs = 5000
+const route = /^\/(?:api|apis\/example\.com)\/(v\d)(?:\/namespaces\/(\w+))?\/(pods|widgets|namespaces)$/
 
 /** One request and its response. The server writes at one end, and the client reads chunks at the other, later. */
 export class Exchange {
@@ -20,7 +21,10 @@ export class Exchange {
   waitingSince
   endedAt
   unreadBytes = 0
+  /** It has reached the server. */
+  delivered = false
   released = false
+  failure
 
   #world
   #head
@@ -30,20 +34,28 @@ export class Exchange {
   #arriving = false
   #closed = false
   #endArrived = false
-  #failure
+  #observer
+  /** Since when bytes have been waiting for a slow link. */
+  #queuedSince
   #tripwire
   #cleanUps = []
 
-  constructor(world, { path, query = {}, signal }, errors) {
+  constructor(world, { path, query = {}, signal, observer, askedAt }, socket, errors) {
     const match = route.exec(path)
     this.#world = world
     this.id = ++world.exchanges
     this.errors = errors
+    /** When the client asked, if it may have waited for a dial since. */
+    this.askedAt = askedAt
+    this.socket = socket
+    this.replica = socket.replica
+    this.#observer = observer
     this.path = path
     this.query = query
     this.apiVersion = match?.[1]
     this.namespace = match?.[2]
-    this.purpose = match ? purposeOf(query) : 'discovery'
+    this.isForNamespaces = match?.[3] === 'namespaces'
+    this.purpose = query.kubevigil === 'check' ? 'check' : match ? purposeOf(query) : 'discovery'
     this.timeoutMs = query.timeoutSeconds * 1000
     this.head = this.#wait()
     const abort = () => this.fail(signal.reason)
@@ -53,6 +65,10 @@ export class Exchange {
 
   toString() {
     return `#${this.id} ${this.purpose}`
+  }
+
+  get hasHead() {
+    return this.#head !== undefined
   }
 
   get writable() {
@@ -103,7 +119,7 @@ export class Exchange {
 
   fail(error) {
     if (this.released) return
-    this.#failure = error
+    this.failure = error
     // A transport may or may not hand over what it had already received.
     if (this.#world.random.chance(0.5)) this.#chunks = []
     this.#release()
@@ -113,9 +129,9 @@ export class Exchange {
   /** Lets what was written travel to the client. */
   send() {
     if (this.#arriving || this.released) return
-    const { plan, random, timeline } = this.#world
+    const { network, plan, random, timeline } = this.#world
     this.#arriving = true
-    timeline.after(random.between(1, plan.wire.latencyMs), () => this.#arrive())
+    timeline.after(network.slowLink?.delayMs ?? random.between(1, plan.wire.latencyMs), () => this.#arrive())
   }
 
   body = {
@@ -141,12 +157,14 @@ export class Exchange {
 
   #arrive() {
     this.#arriving = false
-    if (this.muted || this.released || !this.#head) return
+    if (this.muted || this.released || !this.#head || !this.replica.hasUpstream) return
     if (this.holdsHeaders && this.#inFlight.length === 0 && !this.#closed) return
-    const { random } = this.#world
+    const { network, random } = this.#world
+    const { bytesPerSecond = Infinity, delayMs = 1 } = network.slowLink ?? {}
     const all = this.#joinInFlight()
     const tripwire = this.#tripwire
-    const size = Math.min(random.chance(0.25) ? random.between(0, all.length) : all.length, tripwire?.bytes ?? Infinity)
+    const offered = random.chance(0.25) ? random.between(0, all.length) : all.length
+    const size = Math.min(offered, tripwire?.bytes ?? Infinity, Math.ceil((bytesPerSecond * delayMs) / 1000))
     this.#inFlight = size < all.length ? [all.subarray(size)] : []
     this.#chop(all.subarray(0, size))
     if (this.#inFlight.length > 0) this.send()
@@ -157,10 +175,20 @@ export class Exchange {
     } else {
       this.#serve()
     }
+    this.#reportBacklog()
     if (!tripwire || (tripwire.bytes -= size) > 0) return
     this.#tripwire = undefined
     tripwire.action()
     if (this.#closed) this.send()
+  }
+
+  /** What PINGs show of a slow link, over HTTP/2. */
+  #reportBacklog() {
+    const { plan, timeline } = this.#world
+    if (plan.wire.protocol !== 'h2' || !this.query.watch) return
+    const since = this.#queuedSince ?? timeline.now
+    this.#queuedSince = this.#inFlight.length > 0 ? since : undefined
+    if (timeline.now - since > backlogLimitMs) this.#observer?.onBacklog?.(this.#queuedSince ?? null)
   }
 
   #joinInFlight() {
@@ -183,8 +211,8 @@ export class Exchange {
       const value = this.#chunks.shift()
       this.unreadBytes -= value.length
       this.#settle('resolve', { done: false, value })
-    } else if (this.#failure) {
-      this.#settle('reject', this.#failure)
+    } else if (this.failure) {
+      this.#settle('reject', this.failure)
     } else if (this.#endArrived) {
       if (!this.released) this.endedAt = this.#world.timeline.now
       this.#release()

@@ -8,7 +8,8 @@ const shortestRestoreMs = 3000
  * - `during(world, forMs)`: the start of a spell, which may return what ends it;
  * - `meet(world, exchange)`: what a request meets in that spell; true if it is not to be served;
  * - `suits(plan)`, `once` and `leastMs`: which plans may have it, how often and for how long;
- * - `recoveryMs`: how soon after its end the view is promised to be current, if nothing else is amiss.
+ * - `recoveryMs`: how soon after its end the view is promised to be current, if nothing else is amiss;
+ * - `escapeMs`: how soon after its start the same is promised, with a healthy replica one dial away.
  */
 export const faults = {
   'dead connection': { begin: ({ network }) => network.kill(), recoveryMs: 6000 },
@@ -73,6 +74,12 @@ export const faults = {
   },
   'etcd restore': { during: restore, once: true, leastMs: shortestRestoreMs, recoveryMs: 10_000 },
   'CRD deleted and recreated': { during: removeDefinition, once: true, suits: plan => plan.server.custom },
+  // A server that reads from etcd gives no sign that its cache lags.
+  'lagging cache': { during: lagCache, once: true, escapeMs: 15_000, suits: plan => plan.server.readsFromCache },
+  'replica without its store': { during: loseStore, once: true, escapeMs: 15_000 },
+  'gateway without its upstream': { during: loseUpstream, once: true, escapeMs: 15_000 },
+  'replica shutting down': { during: shutDown, once: true, escapeMs: 15_000 },
+  'slow link': { during: slowDownLink, once: true },
 }
 
 /** Runs one fault of the plan, and calls `onOver` when it has passed. */
@@ -120,7 +127,9 @@ function releaseHeaders(exchange) {
 }
 
 function refuseConnection(_, exchange) {
-  exchange.fail(exchange.errors.refused())
+  const { socket, errors } = exchange
+  exchange.fail(errors.refused())
+  if (socket.exchanges.size === 0 && !socket.dead) socket.onBreak(errors.refused())
   return true
 }
 
@@ -181,15 +190,58 @@ function restore(world, forMs) {
     world.note?.('the server stops for a restore')
     network.interceptors.add(refuse)
     goDown(world)
+    endWatches(world)
     // A known limit: if GOAWAY moves a watch off a stream that was silent all through a restore, no failure ever shows.
     if (!plan.faults.some(({ name }) => name.startsWith('GOAWAY'))) return
     for (const exchange of [...network.exchanges]) if (exchange.muted) exchange.fail(exchange.errors.lost())
   })
   return () => {
     putBack()
+    for (const replica of world.server.replicas) replica.restart()
     if (random.chance(0.5)) store.compacted = store.revision
     network.interceptors.delete(refuse)
   }
+}
+
+/** Changes the replica in use, or now and then all of them, and returns what undoes that. */
+function impair({ network, plan, random, server, note }, conditions, onHealed) {
+  const inUse = [...network.exchanges].find(exchange => exchange.purpose !== 'check')?.replica ?? server.replicas[0]
+  const replicas = !plan.timed && random.chance(0.2) ? server.replicas : [inUse]
+  const sound = Object.fromEntries(Object.keys(conditions).map(name => [name, inUse[name]]))
+  note?.(`${replicas.map(replica => replica.name)}: ${JSON.stringify(conditions)}`)
+  for (const replica of replicas) replica.change(conditions)
+  return () => {
+    for (const replica of replicas) {
+      replica.change(sound)
+      onHealed?.(replica)
+    }
+  }
+}
+
+function lagCache(world) {
+  const { plan, random } = world
+  return impair(world, { lagMs: random.spread(plan.timed ? 6000 : 500, 200_000) })
+}
+
+function loseStore(world) {
+  return impair(world, { hasStore: false })
+}
+
+function loseUpstream(world) {
+  const { network, random } = world
+  return impair(world, { hasUpstream: false }, replica => {
+    if (random.chance(0.5)) network.reset(replica)
+    network.thaw(replica)
+  })
+}
+
+function shutDown(world) {
+  return impair(world, { isShuttingDown: true }, replica => world.network.reset(replica))
+}
+
+function slowDownLink({ network, random }) {
+  network.slowLink = { bytesPerSecond: random.spread(20, 2000), delayMs: random.spread(100, 1500) }
+  return () => (network.slowLink = undefined)
 }
 
 function removeDefinition(world) {

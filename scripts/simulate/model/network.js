@@ -7,17 +7,19 @@ const protocols = {
   bare: {},
 }
 
-/** Carries requests to the model server over connections that faults can break. */
+/** Carries requests to the model server over sockets that faults can break. */
 export class Network {
   exchanges = new Set()
+  sockets = new Set()
   /** Each sees every request on its arrival, and returns true if it has dealt with it. */
   interceptors = new Set()
   /** When a connection last died or was reset, as far as the client can have noticed. */
   lastBrokenAt = -Infinity
+  /** While the link is slow: `{ bytesPerSecond, delayMs }` for each response. */
+  slowLink
 
   #world
   #protocol
-  #connection = newConnection()
 
   constructor(world) {
     const { VigilError } = world.library
@@ -32,71 +34,122 @@ export class Network {
     }
   }
 
-  /** A `Transport` that shows each request to `onRequest`. */
-  transport(onRequest) {
-    const { plan, library } = this.#world
-    return {
-      limits: plan.limits && { ...library.defaultLimits, ...plan.limits },
-      request: async request => {
-        request.signal.throwIfAborted()
-        const exchange = new Exchange(this.#world, request, this.errors)
-        const link = this.#carry(exchange)
-        onRequest(exchange)
-        return { ...(await exchange.head), body: exchange.body, link }
-      },
+  /** A `Transport` that shows each request to `onRequest`. Only one that checks its connections needs the clocks. */
+  transport(onRequest, clock, backgroundClock) {
+    const { plan, library, random, server } = this.#world
+    const { protocol, checked, balanced, latencyMs } = plan.wire
+    const limits = plan.limits && { ...library.defaultLimits, ...plan.limits }
+    if (!checked) return { ...this.#uncheckedTransport(onRequest), limits }
+    const { replicas } = server
+    const network = {
+      protocol,
+      limits: limits ?? library.defaultLimits,
+      addresses: balanced ? ['balancer'] : replicas.map(replica => replica.name),
+      dialMs: 2 * latencyMs,
+      connect: address =>
+        this.#connect(replicas.find(({ name }) => name === address) ?? random.pick(replicas), onRequest),
     }
+    const transport = library.checkedTransport(network, clock, backgroundClock)
+    return { ...transport, request: given => transport.request({ ...given, askedAt: clock.now() }) }
   }
 
-  /** All bytes vanish. On a connection that GOAWAY has drained no PING finds that out. */
+  /** All bytes vanish. */
   kill() {
     const { random, timeline } = this.#world
     const { findsDeadAfterMs } = this.#protocol
-    const connection = this.#connection
     this.lastBrokenAt = timeline.now
     for (const exchange of this.exchanges) exchange.muted = true
-    if (!findsDeadAfterMs || connection.dead) return
-    connection.dead = true
-    timeline.after(random.between(...findsDeadAfterMs), () => {
-      if (this.#connection === connection) this.#connection = newConnection()
-      for (const exchange of [...connection.exchanges]) exchange.fail(this.errors.dead())
-    })
+    for (const socket of findsDeadAfterMs ? this.sockets : []) {
+      if (!socket.dead) timeline.after(random.between(...findsDeadAfterMs), () => socket.onBreak(this.errors.dead()))
+      socket.dead = true
+    }
   }
 
-  reset() {
-    for (const exchange of [...this.exchanges]) exchange.reset()
+  reset(replica) {
+    const isHit = each => !replica || each.replica === replica
+    const sockets = [...this.sockets].filter(isHit)
+    for (const exchange of [...this.exchanges].filter(isHit)) exchange.reset()
+    for (const socket of sockets) if (!socket.dead && socket.exchanges.size === 0) socket.onBreak(this.errors.lost())
   }
 
   goAway() {
-    const connection = this.#connection
-    if (connection.dead) return
-    this.#connection = newConnection()
-    connection.draining = true
-    for (const listener of connection.listeners) listener()
+    for (const socket of [...this.sockets]) if (!socket.dead) socket.onGoAway()
   }
 
-  #carry(exchange) {
+  /** Passes on what a gateway held while it had no upstream. */
+  thaw(replica) {
+    for (const exchange of [...this.exchanges]) {
+      if (exchange.replica !== replica) continue
+      if (exchange.delivered) exchange.send()
+      else this.#deliver(exchange)
+    }
+  }
+
+  #uncheckedTransport(onRequest) {
+    const { plan, server } = this.#world
+    const { staleBoundMs } = this.#protocol
+    let current
+    const connect = () => {
+      const socket = this.#connect(server.replicas[0], onRequest)
+      const listeners = []
+      const leave = () => void (current = current === socket ? undefined : current)
+      socket.onDraining = listener => (current === socket ? listeners.push(listener) : listener())
+      socket.onGoAway = () => {
+        leave()
+        for (const listener of listeners.splice(0)) listener()
+      }
+      socket.onBreak = error => {
+        leave()
+        socket.close()
+        for (const exchange of [...socket.exchanges]) exchange.fail(error)
+      }
+      return socket
+    }
+    const request = async given => {
+      given.signal.throwIfAborted()
+      const socket = (current ??= connect())
+      const exchange = socket.send(given)
+      const own = plan.wire.protocol === 'h2' ? { onDraining: socket.onDraining } : { lifetimeMs: exchange.timeoutMs }
+      return { ...(await exchange.head), body: exchange.body, link: staleBoundMs && { staleBoundMs, ...own } }
+    }
+    return { request, identify: staleBoundMs && (async () => ({ servers: ['model'], authorities: [] })) }
+  }
+
+  /** Its transport sets `onGoAway` and `onBreak`. */
+  #connect(replica, onRequest) {
+    const { plan, note } = this.#world
+    const socket = {
+      replica,
+      exchanges: new Set(),
+      dead: false,
+      roundTripMs: () => plan.wire.latencyMs + (this.slowLink?.delayMs ?? 0),
+      send: request => this.#carry(socket, request, onRequest),
+      close: () => this.sockets.delete(socket),
+    }
+    note?.(`a socket opens to ${replica.name}`)
+    this.sockets.add(socket)
+    return socket
+  }
+
+  #carry(socket, request, onRequest) {
     const { plan, random, timeline } = this.#world
-    const { staleBoundMs, longestWatchMs = Infinity } = this.#protocol
-    const connection = this.#connection
-    exchange.muted = connection.dead
+    const { longestWatchMs = Infinity } = this.#protocol
+    const exchange = new Exchange(this.#world, request, socket, this.errors)
+    exchange.muted = socket.dead
     exchange.timeoutMs = Math.min(exchange.timeoutMs, longestWatchMs)
-    for (const set of [this.exchanges, connection.exchanges]) {
+    for (const set of [this.exchanges, socket.exchanges]) {
       set.add(exchange)
       exchange.untilReleased(() => set.delete(exchange))
     }
     timeline.after(random.between(1, plan.wire.latencyMs), () => this.#deliver(exchange))
-    if (plan.wire.protocol !== 'h2') return staleBoundMs && { staleBoundMs }
-    const onDraining = listener => (connection.draining ? listener() : connection.listeners.push(listener))
-    return { staleBoundMs, onDraining }
+    onRequest(exchange)
+    return exchange
   }
 
   #deliver(exchange) {
-    if (exchange.released || exchange.muted) return
+    if (exchange.released || exchange.muted || exchange.delivered || !exchange.replica.hasUpstream) return
+    exchange.delivered = true
     for (const intercept of this.interceptors) if (intercept(exchange)) return
     this.#world.server.serve(exchange)
   }
-}
-
-function newConnection() {
-  return { exchanges: new Set(), listeners: [], dead: false, draining: false }
 }

@@ -1,14 +1,17 @@
 import { discoveryDocument } from './discovery.js'
-import { badFrames, futureVersion, layouts, objectOf, statusOf } from './documents.js'
+import { badFrames, futureVersion, laggingCache, layouts, objectOf, statusOf } from './documents.js'
+import { cacheWaitMs, Replica } from './replica.js'
 import { selectionOf } from './selection.js'
 
 const pageDeadlineMs = 60_000
+const failedReadinessMs = 4000
 
 /** The model API server: discovery, lists, watches and streaming lists of one resource. */
 export class Server {
   /** Undefined while the CRD is gone. */
   servedVersion = 'v1'
   definitionChanged = false
+  replicas
 
   #world
   #traits
@@ -19,16 +22,8 @@ export class Server {
     this.#world = world
     this.#traits = world.plan.server
     this.#encode = layouts[world.plan.wire.layout]
-    world.store.onRecord = record => {
-      for (const [exchange, watch] of this.#watches) this.#sendChange(exchange, watch, record)
-    }
-  }
-
-  get type() {
-    const { custom } = this.#traits
-    return custom
-      ? { apiVersion: `example.com/${this.servedVersion}`, kind: 'Widget' }
-      : { apiVersion: 'v1', kind: 'Pod' }
+    this.replicas = Array.from({ length: this.#traits.replicas }, (_, index) => new Replica(world, `replica-${index}`))
+    world.store.onRecord = () => this.replicas.forEach(replica => replica.follow())
   }
 
   get watches() {
@@ -37,16 +32,34 @@ export class Server {
 
   serve(exchange) {
     if (exchange.purpose === 'discovery') return this.#discover(exchange)
-    if (exchange.apiVersion !== this.servedVersion) return this.refuse(exchange, statusOf(404))
-    if (exchange.purpose === 'probe') return this.#probe(exchange)
-    if (exchange.purpose === 'watch') return this.#watch(exchange)
-    return exchange.query.watch ? this.#streamList(exchange) : this.#list(exchange)
+    if (exchange.path === '/readyz') return this.#readiness(exchange)
+    const { purpose, query, replica } = exchange
+    const ifServed = answer => outcome => {
+      const isServed = exchange.isForNamespaces ? !exchange.namespace : exchange.apiVersion === this.servedVersion
+      if (!isServed) this.refuse(exchange, statusOf(404))
+      else if (exchange.writable) answer.call(this, exchange, outcome)
+    }
+    if (purpose === 'watch') return ifServed(this.#watch)()
+    if (purpose === 'check') return replica.whenCurrent(ifServed(this.#read))
+    if (purpose === 'probe') {
+      const isCached = this.#traits.readsFromCache && !query.fieldSelector
+      return isCached ? ifServed(this.#probeCache)() : replica.whenStoreAnswers(ifServed(this.#probe))
+    }
+    if (query.continue) return replica.whenStoreAnswers(ifServed(this.#list))
+    if (query.watch && !replica.hasStore) exchange.respond(200)
+    replica.whenCurrent(ifServed(query.watch ? this.#streamList : this.#list))
+  }
+
+  /** Sends a replica's watches what its cache has gained. */
+  feedWatches(replica) {
+    for (const [exchange, watch] of this.#watches) if (exchange.replica === replica) this.#feed(exchange, watch)
   }
 
   /** As an HTTP status, or with `inStream` as an ERROR frame under a 200. */
   refuse(exchange, status, { inStream = false, retryAfterSeconds, text } = {}) {
     if (!exchange.writable) return
-    exchange.refusal = { code: status.code, future: status === futureVersion, inStream, retryAfterSeconds }
+    const [future, lagging] = [status === futureVersion, status === laggingCache]
+    exchange.refusal = { code: status.code, future, lagging, inStream, retryAfterSeconds }
     if (inStream) {
       const object = retryAfterSeconds ? { ...status, details: { retryAfterSeconds } } : status
       exchange.respond(200)
@@ -74,6 +87,12 @@ export class Server {
     exchange.write(frame)
   }
 
+  #typeOf({ isForNamespaces }) {
+    if (isForNamespaces) return { apiVersion: 'v1', kind: 'Namespace' }
+    if (!this.#traits.custom) return { apiVersion: 'v1', kind: 'Pod' }
+    return { apiVersion: `example.com/${this.servedVersion}`, kind: 'Widget' }
+  }
+
   #answer(exchange, document) {
     exchange.respond(200)
     exchange.write(this.#encode(document))
@@ -84,6 +103,35 @@ export class Server {
     const aggregated = this.#traits.aggregatedDiscovery
     const document = discoveryDocument(exchange.path, { aggregated, widgetVersion: this.servedVersion })
     return document ? this.#answer(exchange, document) : this.refuse(exchange, statusOf(404))
+  }
+
+  /** It is blind to a cache that lags. */
+  #readiness(exchange) {
+    const { hasStore, isShuttingDown } = exchange.replica
+    const answer = (status, text) => {
+      exchange.respond(status)
+      exchange.write(text)
+      exchange.end()
+    }
+    if (!hasStore)
+      this.#world.timeline.after(failedReadinessMs, () => answer(500, '[+]ping ok\n[-]etcd failed: reason withheld\n'))
+    else if (isShuttingDown) answer(500, '[+]etcd ok\n[-]shutdown failed: reason withheld\n')
+    else answer(200, 'ok')
+  }
+
+  #read(exchange, isCached) {
+    const { store, note } = this.#world
+    const resourceVersion = store.versionOf(isCached ? exchange.replica.revision : store.revision)
+    note?.(`${exchange} reads ${resourceVersion}`)
+    this.#answer(exchange, { kind: 'PartialObjectMetadataList', metadata: { resourceVersion }, items: [] })
+  }
+
+  #probeCache(exchange) {
+    const { store, timeline } = this.#world
+    const revision = store.revisionOf(exchange.query.resourceVersion)
+    const lags = () => revision > exchange.replica.revision && revision <= store.revision
+    if (!lags()) return this.#probe(exchange)
+    timeline.after(cacheWaitMs, () => (lags() ? this.refuse(exchange, laggingCache) : this.#probe(exchange)))
   }
 
   #probe(exchange) {
@@ -99,10 +147,10 @@ export class Server {
     this.#answer(exchange, { kind: 'PartialObjectMetadataList', metadata: {}, items: [] })
   }
 
-  #selection({ namespace, query }) {
+  #selection({ namespace, query, isForNamespaces }) {
     const hashRange = this.#traits.honoursShards && query.shardSelector?.match(/0x[0-9a-f]+/g).map(BigInt)
     const selectors = [query.labelSelector, query.fieldSelector]
-    return selectionOf({ namespaces: namespace && [namespace], selectors, hashRange })
+    return selectionOf({ namespaces: namespace || isForNamespaces ? [namespace] : undefined, selectors, hashRange })
   }
 
   #list(exchange) {
@@ -121,8 +169,9 @@ export class Server {
     const more = empty || page.length < rest.length
     for (const record of page) record.listed = true
 
-    const { apiVersion, kind } = this.type
-    const items = page.map(record => objectOf(record, { type: custom && this.type }))
+    const type = this.#typeOf(exchange)
+    const { apiVersion, kind } = type
+    const items = page.map(record => objectOf(record, { type: custom && type }))
     const metadata = {
       resourceVersion: store.versionOf(revision),
       continue: more ? `${revision} ${page.at(-1)?.key ?? after} ${exchange.id}` : random.pick(['', undefined]),
@@ -137,19 +186,21 @@ export class Server {
     exchange.untilReleased(timeline.after(pageDeadlineMs, () => exchange.reset()))
   }
 
-  #streamList(exchange) {
+  #streamList(exchange, isCached) {
     const { random, store, count } = this.#world
     const { streamingLists } = this.#traits
     count(`server: streaming list ${streamingLists}`)
-    if (streamingLists === 'refused') return this.refuse(exchange, statusOf(422))
+    if (streamingLists === 'refused') return this.refuse(exchange, statusOf(422), { inStream: exchange.hasHead })
     if (streamingLists === 'failing') return this.refuse(exchange, statusOf(500), { inStream: true })
-    const watch = this.#openWatch(exchange, store.revision)
-    const records = [...store.objects.values()].filter(watch.selects)
+    if (!isCached) return this.refuse(exchange, laggingCache, { inStream: true })
+    const watch = this.#openWatch(exchange, exchange.replica.revision)
+    const records = [...store.objectsAt(watch.from).values()].filter(watch.selects)
     for (const record of random.chance(0.5) ? records : records.reverse()) {
       record.listed = true
       exchange.write(this.#encode({ type: 'ADDED', object: objectOf(record, watch) }))
     }
-    if (streamingLists === 'served') this.#sendBookmark(exchange, watch, { 'k8s.io/initial-events-end': 'true' })
+    if (streamingLists === 'served')
+      this.#sendBookmark(exchange, watch, watch.from, { 'k8s.io/initial-events-end': 'true' })
   }
 
   #watch(exchange) {
@@ -158,35 +209,50 @@ export class Server {
     const revision = store.revisionOf(resourceVersion)
     if (revision === undefined) return fail('protocol', `${exchange} starts from a version that was never given out`)
     if (revision < store.compacted) return this.expire(exchange)
-    const watch = this.#openWatch(exchange, revision)
-    for (const record of store.log) this.#sendChange(exchange, watch, record)
+    this.#feed(exchange, this.#openWatch(exchange, revision))
+  }
+
+  #feed(exchange, watch) {
+    const { log } = this.#world.store
+    const { revision } = exchange.replica
+    const first = log.findLastIndex(record => record.revision <= watch.sent) + 1
+    for (const record of log.slice(first)) if (record.revision <= revision) this.#sendChange(exchange, watch, record)
+    watch.sent = Math.max(watch.sent, revision)
   }
 
   #openWatch(exchange, from) {
     const { timeline, store } = this.#world
-    const { bookmarkMs } = this.#traits
-    const watch = { from, type: this.type, selects: this.#selection(exchange) }
+    const { bookmarkMs, readsFromCache } = this.#traits
+    const watch = { from, sent: from, type: this.#typeOf(exchange), selects: this.#selection(exchange) }
+    const bookmark = () => {
+      const { revision } = exchange.replica
+      // With no reads to lift it, a cache stays at the last write of its own resource.
+      const reached = readsFromCache ? revision : store.log.findLast(record => record.revision <= revision)?.revision
+      if (reached > from) this.#sendBookmark(exchange, watch, reached)
+    }
     const tick = () => {
-      if (store.revision >= from) this.#sendBookmark(exchange, watch)
+      bookmark()
       exchange.untilReleased(timeline.after(bookmarkMs, tick))
     }
     exchange.respond(200)
     this.#watches.set(exchange, watch)
     exchange.untilReleased(() => this.#watches.delete(exchange))
     exchange.untilReleased(timeline.after(exchange.timeoutMs, () => exchange.end()))
-    if (bookmarkMs && exchange.query.allowWatchBookmarks) exchange.untilReleased(timeline.after(bookmarkMs, tick))
+    if (!bookmarkMs || !exchange.query.allowWatchBookmarks) return watch
+    exchange.untilReleased(timeline.after(bookmarkMs, tick))
+    if (exchange.timeoutMs >= 3000) exchange.untilReleased(timeline.after(exchange.timeoutMs - 2000, bookmark))
     return watch
   }
 
-  #sendBookmark(exchange, { type }, annotations) {
+  #sendBookmark(exchange, { type }, revision, annotations) {
     const { store } = this.#world
-    const metadata = { resourceVersion: store.versionOf(store.revision), annotations }
+    const metadata = { resourceVersion: store.versionOf(revision), annotations }
     if (exchange.writable) this.#world.note?.(`${exchange} gets a bookmark at ${metadata.resourceVersion}`)
     exchange.write(this.#encode({ type: 'BOOKMARK', object: { ...type, metadata } }))
   }
 
-  #sendChange(exchange, { from, type, selects }, record) {
-    if (record.revision <= from || !exchange.writable) return
+  #sendChange(exchange, { type, selects }, record) {
+    if (!exchange.writable) return
     const [was, is] = [selects(record.previous), selects(record)]
     if (!was && !is) return
     if (exchange.unreadBytes > this.#traits.watchBufferBytes) {

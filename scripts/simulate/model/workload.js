@@ -15,6 +15,7 @@ export class Workload {
   populate() {
     const { plan, random } = this.#world
     const share = random.pick([0, 0.5, 0.9, 0.9])
+    if (plan.options.namespaceSelector) for (const name of namespaces) this.#label(name)
     for (let index = 0; index < plan.names; index++) {
       for (const namespace of namespaces) if (random.chance(share)) this.#create(namespace, `item-${index}`)
     }
@@ -24,6 +25,7 @@ export class Workload {
     const { plan, random, timeline, store } = this.#world
     if (timeline.now > plan.troubleMs) return
     if (random.chance(0.005)) [...store.objects.values()].forEach(each => store.delete(each))
+    else if (plan.namespacesChange && random.chance(0.15)) this.#label(random.pick(namespaces))
     else this.write()
     if (writes > 1) timeline.after(random.between(0, gapMs), () => this.burst({ writes: writes - 1, gapMs }))
   }
@@ -44,6 +46,14 @@ export class Workload {
   /** One more change to an object that the program must see, if there is any. */
   touch(record) {
     if (record) this.#world.store.write({ ...record, note: 'last', poisoned: false })
+  }
+
+  /** A namespace is a record that is in none. */
+  #label(name) {
+    const { random, store, note } = this.#world
+    const tier = random.chance(0.6) ? 'web' : 'db'
+    note?.(`namespace ${name} gets tier=${tier}`)
+    store.write({ name, uid: name, tier })
   }
 
   #create(namespace, name, poisoned) {

@@ -1,7 +1,11 @@
 import { Auditor } from '../checks/auditor.js'
+import { Freshness, hasLagBound } from '../checks/freshness.js'
 import { ClientClock } from '../timeline.js'
 import { InformerConsumer } from './informer-consumer.js'
+import { machineOf } from './machine.js'
 import { WatchConsumer } from './watch-consumer.js'
+
+const checksLingerMs = 30_000
 
 /** One client with one watch or informer, from its start to its stop. */
 export class Life {
@@ -12,30 +16,40 @@ export class Life {
   auditor
   /** That of the latest transition. */
   phase
+  /** The objects that went through an overridden `next()`. */
+  passedOn = new WeakSet()
 
   #world
   #program
   #clock
   #client
+  #freshness
   #controller = new AbortController()
   #stoppedInCallback = false
+  #stoppedAt = Infinity
 
   constructor(world, program, saved) {
     this.#world = world
     this.#program = program
     this.#clock = new ClientClock(world.timeline, world.clientRandom)
+    this.#freshness = new Freshness(world)
     this.saved = saved
     this.auditor = new Auditor(world, saved && JSON.parse(saved.json))
   }
 
   async run() {
-    const { plan, library, network } = this.#world
-    const transport = network.transport(exchange => this.#onRequest(exchange))
+    const { plan, library, network, timeline, clientRandom } = this.#world
+    const backgroundClock = new ClientClock(timeline, clientRandom)
+    const transport = network.transport(exchange => this.#onRequest(exchange), this.#clock, backgroundClock)
     const host = { warn: error => this.#onError(error), transitions: { hasSubscribers: false } }
-    this.#client = await library.createClient({ transport: { ...transport, host } })
+    this.#client = await library.createClient({
+      transport: { ...transport, host },
+      maxConcurrentLists: plan.maxConcurrentLists,
+    })
     const Consumer = plan.consumer === 'watch' ? WatchConsumer : InformerConsumer
     this.consumer = new Consumer(this.#world, this, this.#client, {
       ...plan.options,
+      machine: machineOf(this.#world, this.passedOn),
       clock: this.#clock,
       signal: this.#controller.signal,
       onError: plan.listensToErrors ? error => this.#onError(error) : undefined,
@@ -90,6 +104,10 @@ export class Life {
     timeline.after(0, () => this.#checkStopped(returned))
   }
 
+  lookAtStatus() {
+    if (!this.stopped && this.consumer) this.#freshness.look(this.consumer)
+  }
+
   /** Called once a second. */
   look() {
     const { random } = this.#world
@@ -112,10 +130,22 @@ export class Life {
     return this.auditor.overdueList()
   }
 
+  lackOfBound() {
+    if (hasLagBound(this.#world.plan) && this.consumer.subject.status.lagBoundMs === null)
+      return 'there is no lagBoundMs'
+  }
+
   #onRequest(exchange) {
-    this.#world.note?.(`${exchange} asks ${exchange.path} ${JSON.stringify(exchange.query)}`)
-    if (this.stopped) this.#world.fail('stop', `${exchange} was sent after the stop`)
-    this.auditor.sawRequest(exchange)
+    this.#world.note?.(
+      `${exchange} asks ${exchange.replica.name} for ${exchange.path} ${JSON.stringify(exchange.query)}`,
+    )
+    const { plan, timeline, fail } = this.#world
+    // A connection's checks are the transport's own, and may go on for a while without a watch.
+    const isTransports = exchange.purpose === 'check' && plan.wire.checked
+    const isOverdue = isTransports ? timeline.now > this.#stoppedAt + checksLingerMs : this.stopped
+    if (isOverdue) fail('stop', `${exchange} was sent after the stop`)
+    if (plan.healthy) this.auditor.sawHealthyRequest(exchange)
+    if (!isTransports) this.auditor.sawRequest(exchange)
   }
 
   #onTransition({ from, to, cause, namespace, delayMs }) {
@@ -158,8 +188,9 @@ export class Life {
   }
 
   #checkStopped(returned) {
-    const { fail } = this.#world
+    const { timeline, fail } = this.#world
     const { subject, waiting } = this.consumer
+    this.#stoppedAt = timeline.now
     if (!returned || waiting > 0) fail('stop', 'The stop did not settle every promise at once')
     if (subject.status.phase !== 'stopped') fail('stop', `The phase is still ${subject.status.phase}`)
     if (this.#clock.pendingTimers > 0) fail('leak', `${this.#clock.pendingTimers} timers outlive the stop`)

@@ -1,6 +1,8 @@
 import { View } from '../checks/view.js'
 import { dawdle } from './pace.js'
 
+const isMerged = ({ namespace, namespaceSelector }) => Array.isArray(namespace) || namespaceSelector !== undefined
+
 /** Loops over a watch, and stores checkpoints together with its view, as a program with a database would. */
 export class WatchConsumer {
   /** How many calls of `next()` have not settled. */
@@ -11,6 +13,8 @@ export class WatchConsumer {
   #iterator
   #inHand
   #listedInitially
+  /** With manual acknowledgement: each scope's events, from the oldest that is unfinished. */
+  #unfinished = new Map()
 
   constructor(world, life, client, options) {
     const { saved } = life
@@ -34,7 +38,11 @@ export class WatchConsumer {
       if (done) return
       if (!this.#life.admits(event, askedAfterStop)) return
       this.#checkInitial(event)
+      if (world.plan.overridesNext && event.object && !this.#life.passedOn.has(event.object)) {
+        world.fail('subclass', `${event.type} did not go through next()`)
+      }
       this.#inHand = { event, undo: this.view.apply(event), listedInitially: this.#listedInitially }
+      if (world.plan.options.ack) this.#workOn(this.#inHand)
       if (event.type === 'SYNCED') this.#listedInitially = true
       if (world.random.chance(this.#life.phase === 'relisting' ? 0.5 : 0.05)) this.poke()
       this.#life.reached('event')
@@ -51,6 +59,7 @@ export class WatchConsumer {
   poke() {
     const { plan, random, count, fail } = this.#world
     if (plan.restarts.length === 0) return
+    if (plan.options.ack) return this.#saveAcknowledged()
     const inHand = this.#inHand
     const included = inHand && random.chance(0.5)
     const records = new Map(this.view.records)
@@ -73,10 +82,37 @@ export class WatchConsumer {
     if (this.subject.has(name, namespace) !== present) fail('reads', `has() is wrong about ${namespace}/${name}`)
   }
 
+  /** As a pool of workers does, which finish in any order. */
+  async #workOn(job) {
+    const world = this.#world
+    const { event } = job
+    const scope = isMerged(world.plan.options) ? event.object?.metadata.namespace : undefined
+    const jobs = this.#unfinished.get(scope) ?? []
+    this.#unfinished.set(scope, jobs)
+    jobs.push(job)
+    if (event.type !== 'SYNCED') {
+      await dawdle(world, world.random.pick(['uneven', world.plan.pace]))
+      if (this.#life.stopped) return
+      world.note?.(`ack of ${event.object.metadata.resourceVersion}`)
+    }
+    job.finished = true
+    while (jobs[0]?.finished) jobs.shift()
+    this.subject.ack(event)
+  }
+
+  #saveAcknowledged() {
+    const records = new Map(this.view.records)
+    const scopes = [...this.#unfinished.values()]
+    for (const job of scopes.flat().reverse()) job.undo(records)
+    const { listedInitially = this.#listedInitially } = scopes.flat()[0] ?? {}
+    this.#world.count('checkpoint: of what was acknowledged')
+    this.#life.save({ json: JSON.stringify(this.subject.checkpoint()), records, listedInitially })
+  }
+
   #checkInitial(event) {
     const { plan, fail } = this.#world
     // With several namespaces, each has a first list of its own.
-    if (Array.isArray(plan.options.namespace)) return
+    if (isMerged(plan.options)) return
     const initial = event.type === 'SYNCED' ? event.cause === 'initial' : event.initial
     if (initial === this.#listedInitially) fail('sync', `${event.type} is ${initial ? '' : 'not '}marked as initial`)
   }
