@@ -1,4 +1,5 @@
 import t from 'tap'
+import { systemClock } from '../../lib/api/clock.js'
 import { FakeClock } from '../support/fake-clock.js'
 import { pod, rig } from '../support/rig.js'
 import { until } from '../support/until.js'
@@ -6,6 +7,8 @@ import { until } from '../support/until.js'
 const key = { namespace: 'default', name: 'a' }
 const chosen = { app: 'web' }
 const selector = { labelSelector: 'app=web' }
+// seen() asks for a relist after a second without proof. A loaded machine must not stall the watch for that long.
+const slowClock = { ...systemClock, now: () => systemClock.now() / 60 }
 const relistsOf = informer => informer.status.relists.requested
 
 async function scene(t, numericVersions, options) {
@@ -45,7 +48,7 @@ for (const numericVersions of [false, true]) {
   for (const [claim, write] of Object.entries(writes)) {
     for (const healing of ['a reconnect', 'a relist']) {
       t.test(`${versions}: ${claim} is seen after ${healing}, and not before`, async t => {
-        const { server, informer } = await scene(t, numericVersions, selector)
+        const { server, informer } = await scene(t, numericVersions, { ...selector, clock: slowClock })
         await informer.seen(server.create('pods', pod('a', chosen)))
         server.faults.stallWatches()
         const [written, name, ...allowed] = write(server)

@@ -154,10 +154,14 @@ t.test('discovery comes in both forms', async t => {
   const deployments = { resource: 'deployments', scope: 'Namespaced', shortNames: ['deploy'] }
   t.match((await modern.send('/apis', {}, { accept })).json.items, [
     { metadata: { name: 'apps' }, versions: [{ version: 'v1', resources: [deployments] }] },
+    { metadata: { name: 'coordination.k8s.io' } },
   ])
   const { send } = await setUp(t, { discovery: 'legacy' })
   t.strictSame((await send('/api', {}, { accept })).json.versions, ['v1'])
-  t.match((await send('/apis', {}, { accept })).json.groups, [{ preferredVersion: { groupVersion: 'apps/v1' } }])
+  t.match((await send('/apis', {}, { accept })).json.groups, [
+    { preferredVersion: { groupVersion: 'apps/v1' } },
+    { preferredVersion: { groupVersion: 'coordination.k8s.io/v1' } },
+  ])
   const { resources } = (await send('/api/v1')).json
   t.notOk(resources.find(({ name }) => name === 'componentstatuses').verbs.includes('watch'))
   t.equal((await send('/api/v1/componentstatuses', { watch: true })).status, 405)
