@@ -10,6 +10,8 @@ t.jobs = 3
 
 const textOf = folder => (existsSync(join(folder, 'place')) ? readFileSync(join(folder, 'place'), 'utf8') : '')
 const saved = (folder, version) => until(() => textOf(folder).includes(`"${version}"`), `${version} is saved`)
+// A save in mid-list has no version to resume from, and on a loaded machine the first save comes that early.
+const isPastLists = text => Object.values(JSON.parse(text).watches).every(({ scopes }) => scopes[0]?.resourceVersion)
 const versionsIn = events => events.flatMap(({ object }) => object?.metadata.resourceVersion ?? [])
 
 t.test('kill -9 in the middle of a stream of changes to two resources loses none', async t => {
@@ -23,7 +25,7 @@ t.test('kill -9 in the middle of a stream of changes to two resources loses none
   for (const eventsAfterSave of [0, 30, null]) {
     const command = start(line)
     const before = textOf(folder)
-    if (eventsAfterSave !== null) await until(() => textOf(folder) !== before)
+    if (eventsAfterSave !== null) await until(() => textOf(folder) !== before && isPastLists(textOf(folder)))
     const count = command.events().length
     await until(() => command.events().length >= count + (eventsAfterSave ?? 1))
     t.equal(await command.stop('SIGKILL'), 'SIGKILL')
