@@ -1,9 +1,9 @@
 import { parseArgs } from 'node:util'
-
-export class UsageError extends Error {}
+import { UsageError } from './usage.js'
 
 const flag = { type: 'boolean' } as const
 const valued = { type: 'string' } as const
+const repeated = { type: 'string', multiple: true } as const
 
 const options = {
   namespace: { ...valued, short: 'n' },
@@ -12,13 +12,19 @@ const options = {
   'field-selector': valued,
   output: { ...valued, short: 'o' },
   'watch-only': flag,
-  // It changes nothing, but fingers that know kubectl type it.
+  // These two change nothing, but fingers that know kubectl type them.
+  all: flag,
   watch: { ...flag, short: 'w' },
   'show-managed-fields': flag,
+  for: repeated,
+  timeout: valued,
+  'max-lag': valued,
   checkpoint: valued,
   'cluster-id': valued,
   kubeconfig: valued,
   context: valued,
+  as: valued,
+  'as-group': repeated,
   verbose: { ...flag, short: 'v' },
   help: { ...flag, short: 'h' },
   version: flag,
@@ -26,7 +32,9 @@ const options = {
 
 type Name = keyof typeof options
 
-export type Flags = { [N in Name]?: (typeof options)[N]['type'] extends 'string' ? string : boolean }
+type ValueOf<Option> = Option extends typeof repeated ? string[] : Option extends typeof valued ? string : boolean
+
+export type Flags = { [N in Name]?: ValueOf<(typeof options)[N]> }
 
 /** A resource as it was typed, and perhaps one object of it. */
 export interface ResourceArgument {
@@ -34,23 +42,27 @@ export interface ResourceArgument {
   name?: string
 }
 
-const outputs = ['table', 'json', 'name']
 // As in kubectl, an empty one of these means its default. An empty file name is more likely an unset variable.
 const mayBeEmpty = ['namespace', 'selector', 'field-selector', 'context']
 
 export function readArguments(args: string[]): { flags: Flags; resources: ResourceArgument[] } {
   // Not strict, because the strict parser refuses `--flag=false` and words its errors for programmers.
   const { tokens, positionals } = parseArgs({ args, options, strict: false, allowPositionals: true, tokens: true })
-  const given = tokens.flatMap(token => (token.kind === 'option' ? [[token.name, valueOf(token)]] : []))
-  const flags = Object.fromEntries(given) as Flags
-  if (flags.help || flags.version) return { flags, resources: [] }
-  if (flags.output !== undefined && !outputs.includes(flags.output)) {
-    throw new UsageError(`The output "${flags.output}" is not one of ${outputs.join(', ')}.`)
+  const given: Record<string, unknown> = {}
+  for (const token of tokens) {
+    if (token.kind !== 'option') continue
+    const value = valueOf(token)
+    given[token.name] = options[token.name as Name] === repeated ? [given[token.name] ?? [], value].flat() : value
   }
+  const flags = given as Flags
+  if (flags.help || flags.version) return { flags, resources: [] }
   if (flags.namespace?.split(',').some(name => !/^[a-z\d][a-z\d-]*$/.test(name))) {
     throw new UsageError(`The namespace "${flags.namespace}" is not valid: use lower-case letters, digits and "-".`)
   }
-  return { flags, resources: resourcesIn(positionals) }
+  if (flags['as-group'] && !flags.as) throw new UsageError('The flag --as-group needs --as.')
+  const [verb, ...rest] = positionals
+  if (verb === 'wait' && !flags.for) throw new UsageError('Say what to wait for, as in --for=condition=Ready.')
+  return { flags, resources: resourcesIn(verb === 'get' || verb === 'wait' ? rest : positionals) }
 }
 
 function valueOf(token: { name: string; rawName: string; value?: string; inlineValue?: boolean }): unknown {
@@ -63,7 +75,7 @@ function valueOf(token: { name: string; rawName: string; value?: string; inlineV
     throw new UsageError(`The flag ${rawName} takes no value but true or false.`)
   }
   if (value === '' && mayBeEmpty.includes(name)) return undefined
-  if (!value || (!inlineValue && value.startsWith('-'))) throw new UsageError(`The flag ${rawName} needs a value.`)
+  if (!value || (!inlineValue && /^-(?!\d)/.test(value))) throw new UsageError(`The flag ${rawName} needs a value.`)
   return value
 }
 

@@ -1,16 +1,22 @@
+import { constants } from 'node:os'
+import { setImmediate } from 'node:timers/promises'
 import { messageOf } from '../api/errors.js'
 import { onAbort } from '../api/signals.js'
 import { createClient, VigilError } from '../index.js'
-import { type Flags, readArguments, UsageError, type ResourceArgument } from './arguments.js'
+import { readArguments } from './arguments.js'
 import { follow } from './follow.js'
-import { findTargets } from './targets.js'
-import { harmless } from './text.js'
-import { usage } from './usage.js'
+import { Invocation } from './invocation.js'
+import { openStdout } from './output/stdout.js'
+import { harmless } from './output/text.js'
+import { usage, UsageError } from './usage.js'
+import { readGoal } from './wait/goal.js'
+import { waitForGoal } from './wait/wait.js'
 
-/** Runs until `stop` aborts or something fails, and gives the exit code. */
+/** Runs until `stop` aborts or something fails, and gives the exit code. A signal's name is the reason for `stop`. */
 export async function runCommand(args: string[], readVersion: () => string, stop: AbortController): Promise<number> {
   let failure: unknown
-  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  const stdout = openStdout()
+  stdout.on('error', (error: NodeJS.ErrnoException) => {
     const readerHasLeft = error.code === 'EPIPE' || error.code === 'ECONNRESET'
     if (!readerHasLeft) failure ??= new Error(`Cannot write the output: ${error.message}.`)
     stop.abort()
@@ -18,26 +24,34 @@ export async function runCommand(args: string[], readVersion: () => string, stop
   process.stderr.on('error', () => {})
   try {
     const { flags, resources } = readArguments(args)
-    if (flags.help) process.stdout.write(usage)
-    else if (flags.version) process.stdout.write(`${readVersion()}\n`)
-    else await watchCluster(flags, resources, stop)
+    if (flags.help) stdout.write(usage)
+    else if (flags.version) stdout.write(`${readVersion()}\n`)
+    else await watchCluster(new Invocation(flags, resources, stdout, stop))
   } catch (error) {
     if (!stop.signal.aborted || !isInterruption(error)) failure ??= error
   }
+  // A stream tells of a failed write a moment after it.
+  await setImmediate()
   if (failure === undefined) return 0
   process.stderr.write(`kubevigil: ${harmless(inCommandTerms(failure))}\n`)
-  return failure instanceof UsageError ? 2 : 1
+  if (!args.some(arg => /^--for(=|$)/.test(arg))) return failure instanceof UsageError ? 2 : 1
+  // What a shell reports for kubectl wait, which has one code for every failure.
+  const signal = constants.signals[stop.signal.reason as NodeJS.Signals]
+  return signal ? 128 + signal : 1
 }
 
-async function watchCluster(flags: Flags, resources: ResourceArgument[], stop: AbortController): Promise<void> {
+async function watchCluster(invocation: Invocation): Promise<void> {
+  const { flags, stop } = invocation
+  const goal = readGoal(flags)
   const client = await createClient({
     kubeconfig: flags.kubeconfig,
     context: flags.context,
     clusterId: flags['cluster-id'],
+    impersonate: flags.as === undefined ? undefined : { user: flags.as, groups: flags['as-group'] },
   })
   try {
     onAbort(stop.signal, () => void client.close())
-    await follow(client, await findTargets(client, resources, flags), flags, stop)
+    await (goal ? waitForGoal(client, goal, invocation) : follow(client, invocation))
   } finally {
     await client.close()
   }

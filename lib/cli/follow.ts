@@ -1,42 +1,34 @@
 import { sleep, systemClock } from '../api/clock.js'
-import { onAbort, orAbort } from '../api/signals.js'
+import { orAbort } from '../api/signals.js'
 import type { Client, WatchEvent } from '../index.js'
-import type { Flags } from './arguments.js'
-import { CheckpointFile } from './checkpoint-file.js'
+import { CheckpointFile } from './checkpoint/file.js'
+import { type Saving, saveCheckpoints } from './checkpoint/saver.js'
 import { Follower } from './follower.js'
-import { type Format, jsonFormat, nameFormat } from './formats.js'
-import { type Saving, saveCheckpoints } from './checkpoint-saver.js'
-import { StatusLog } from './status-log.js'
-import { Notices } from './notices.js'
-import { Output } from './output.js'
-import { Table } from './table.js'
-import type { Target } from './targets.js'
-import { countOf, Screen } from './text.js'
+import { ageOf } from './formats/age.js'
+import type { Invocation } from './invocation.js'
+import { Notices } from './output/notices.js'
+import { Output } from './output/output.js'
+import { StatusLog } from './output/status-log.js'
+import { FileOutput } from './output/stdout.js'
+import { findTargets, type Target } from './targets.js'
+import { countOf, Screen, timeOfDay } from './output/text.js'
 
 const progressIntervalMs = 250
-const lastFlushMs = 1000
 
 /** Prints the targets' events until `stop` aborts or something fails. */
-export async function follow(client: Client, targets: Target[], flags: Flags, stop: AbortController): Promise<void> {
-  const { stdout, stderr, env } = process
+export async function follow(client: Client, invocation: Invocation): Promise<void> {
+  const { flags, stdout, stop, audience } = invocation
   const { signal } = stop
-  const formatName = flags.output ?? (stdout.isTTY ? 'table' : 'json')
-  const format = chooseFormat(formatName, new Screen(stdout, env), targets)
-  const notices = new Notices(stderr, new Screen(stderr, env))
+  const targets = await findTargets(client, invocation.resources, flags)
+  const format = invocation.makeFormat(invocation.screen, targets)
+  const notices = new Notices(process.stderr, new Screen(process.stderr, process.env))
   const output = new Output(stdout, format, () => notices.clearProgress())
   notices.beforeLine = () => void output.flush()
 
   const file = flags.checkpoint === undefined ? undefined : new CheckpointFile(flags.checkpoint)
   const saved = await file?.load(targets.map(({ key }) => key))
-  const audience = { attended: stdout.isTTY === true || formatName === 'table', verbose: flags.verbose === true }
   const followers = targets.map(target => {
-    const options = {
-      labelSelector: flags.selector,
-      fieldSelector: flags['field-selector'],
-      omitManagedFields: !flags['show-managed-fields'],
-      resumeFrom: saved?.[target.key],
-      signal,
-    }
+    const options = { ...invocation.watchOptions, table: format.needsTable, resumeFrom: saved?.[target.key], signal }
     return new Follower(client, target, options, new StatusLog(notices, target, audience))
   })
 
@@ -47,13 +39,11 @@ export async function follow(client: Client, targets: Target[], flags: Flags, st
     return room && orAbort(room, signal).catch(() => {})
   }
 
-  // A reader that has stopped reading must not keep the command from ending.
-  const patience = new AbortController()
-  onAbort(signal, () => setTimeout(() => patience.abort(), lastFlushMs).unref())
-  const flush = (): Promise<boolean> => orAbort(output.flush(), patience.signal).catch(() => false)
+  const flush = (): Promise<boolean> => invocation.whilePatient(output.flush())
+  const store = async (): Promise<boolean> => (await flush()) && (!(stdout instanceof FileOutput) || stdout.sync())
 
   const tasks = followers.map(follower => follower.run(print))
-  if (file) tasks.push(saveCheckpoints(savingOf(followers, file, flush), systemClock, signal))
+  if (file) tasks.push(saveCheckpoints(savingOf(followers, file, store), systemClock, signal))
   if (audience.attended) tasks.push(showProgress(followers, notices, signal))
   const failures: unknown[] = []
   const fail = (error: unknown): void => {
@@ -65,11 +55,6 @@ export async function follow(client: Client, targets: Target[], flags: Flags, st
   if (failures.length > 0) throw failures[0]
 }
 
-function chooseFormat(name: string, screen: Screen, targets: Target[]): Format {
-  if (name === 'table') return new Table(screen, targets)
-  return name === 'json' ? jsonFormat : nameFormat
-}
-
 function savingOf(followers: Follower[], file: CheckpointFile, flush: Saving['flush']): Saving {
   return {
     progress: () => followers.map(({ progress }) => progress).join(),
@@ -79,12 +64,22 @@ function savingOf(followers: Follower[], file: CheckpointFile, flush: Saving['fl
   }
 }
 
+/** Keeps a last line on the screen for as long as the view is incomplete or stale. */
 async function showProgress(followers: Follower[], notices: Notices, signal: AbortSignal): Promise<void> {
   for (;;) {
     await sleep(systemClock, progressIntervalMs, signal)
-    const listing = followers.filter(({ watch }) => !watch.status.synced)
-    if (signal.aborted || listing.length === 0) return notices.clearProgress()
-    const counts = listing.map(({ target, watch }) => `${target.key}: ${countOf(watch.status.objects)}`)
-    notices.showProgress(`Listing ${counts.join(', ')} so far`)
+    if (signal.aborted) return notices.clearProgress()
+    const all = followers.map(({ target, watch }) => ({ key: target.key, ...watch.status }))
+    const listing = all.filter(({ synced }) => !synced).map(({ key, objects }) => `${key}: ${countOf(objects)}`)
+    const stale = all.filter(({ staleSince }) => staleSince !== null)
+    if (listing.length > 0) {
+      notices.showProgress(`Listing ${listing.join(', ')} so far`)
+    } else if (stale.length > 0) {
+      const since = Math.min(...stale.map(({ staleSince }) => staleSince!))
+      const keys = stale.map(({ key }) => key).join(', ')
+      notices.showProgress(`STALE for ${ageOf(Date.now() - since)}, since ${timeOfDay(since)}: ${keys}`, 'highlight')
+    } else {
+      notices.clearProgress()
+    }
   }
 }

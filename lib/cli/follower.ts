@@ -1,6 +1,20 @@
-import type { Checkpoint, Client, Watch, WatchEvent, WatchOptions } from '../index.js'
-import type { StatusLog } from './status-log.js'
+import {
+  type Checkpoint,
+  type Client,
+  type MachineFactory,
+  type Watch,
+  type WatchEvent,
+  WatchMachine,
+  type WatchOptions,
+} from '../index.js'
+import { withExactNumbers } from './exact-numbers.js'
+import type { StatusLog } from './output/status-log.js'
 import type { Target } from './targets.js'
+
+const exactMachine: MachineFactory = (transport, resource, options) => {
+  Object.assign(options.owner!, { as: withExactNumbers(options.owner!.as) })
+  return new WatchMachine(transport, resource, options)
+}
 
 /** One target's watch, and how far its events have been printed. */
 export class Follower {
@@ -15,6 +29,7 @@ export class Follower {
     this.#log = log
     this.watch = client.watch(target.type, {
       ...options,
+      machine: exactMachine,
       name: target.name,
       namespace: target.namespace,
       onError: error => log.onError(error),

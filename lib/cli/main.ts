@@ -11,7 +11,7 @@ function readVersion(): string {
 
 const stop = new AbortController()
 // Not `once`: under npm, one Ctrl-C arrives twice.
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort())
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort(signal))
 process.exitCode = await runCommand(process.argv.slice(2), readVersion, stop)
 // Output that nobody reads would hold the process for ever.
 if (stop.signal.aborted) setTimeout(() => process.exit(), lastWordsMs).unref()

@@ -1,5 +1,6 @@
 import type { Client } from '../index.js'
-import { type Flags, UsageError, type ResourceArgument } from './arguments.js'
+import type { Flags, ResourceArgument } from './arguments.js'
+import { UsageError } from './usage.js'
 
 /** What one watch follows. */
 export interface Target extends ResourceArgument {

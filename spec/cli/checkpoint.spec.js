@@ -131,3 +131,28 @@ t.test('a stored file of format 1 opens whole', async t => {
   await command.stop()
   t.strictSame(command.story().sort(), ['DELETED api-0', 'DELETED api-1', 'DELETED pg-0', 'SYNCED relist'])
 })
+
+t.test('an event that a full disk cut short comes again, on a line of its own', async t => {
+  const { server, folder, start } = await setUp(t)
+  const lines = () => readFileSync(join(folder, 'events'), 'utf8').split('\n')
+  // A limit on the file's size gives the same short write as a full disk.
+  const appending = blocks => ({ through: ['/bin/sh', '-c', `ulimit -f ${blocks}; exec "$@" >> events`, 'sh'] })
+  const full = start('pods --checkpoint place', appending(8))
+  await saved(folder, server.resourceVersion)
+  const { metadata } = server.create('pods', inWeb('a', {}, { data: 'x'.repeat(10_000) }))
+  t.equal(await full.exit, 1)
+  t.match(full.stderr, /Cannot write the output/)
+  for (let restart = 0; restart < 2; restart++) {
+    const count = lines().length
+    const command = start('pods --checkpoint place', appending('unlimited'))
+    await until(() => lines().length > count)
+    await saved(folder, metadata.resourceVersion)
+    t.equal(await command.stop(), 0)
+  }
+  const [first, half, ...rest] = lines().slice(0, -1)
+  t.match(half, /^{"type":"ADDED".*x$/)
+  t.strictSame(
+    [first, ...rest].map(line => JSON.parse(line).type),
+    ['SYNCED', 'SYNCED', 'ADDED', 'SYNCED'],
+  )
+})

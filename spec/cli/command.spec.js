@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { closeSync, openSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { stripVTControlCharacters } from 'node:util'
 import t from 'tap'
 import { until } from '../support/until.js'
 import { fromRoot, inWeb, run, setUp } from './run.js'
@@ -89,6 +90,7 @@ t.test('a mistake gets one line and a failing exit', async t => {
   for (const [line, code, message] of [
     ['pods --\x1b[2J', 2, /no flag --\\u001b/],
     ['pod/a -A', 2, /needs a namespace/],
+    ['pods --max-lag 1s', 2, /from 5s/],
     ['pdos', 1, /no resource "pdos"/],
     ['pods -l a,,', 1, /400/],
     ['pods,secrets', 1, /secrets.*403/],
@@ -134,7 +136,7 @@ t.test('a terminal gets progress, a table, and a line for each reconnect and rel
   const { server, start } = await setUp(t)
   server.create('pods', inWeb('a', {}, { status: { phase: 'Pending' } }))
   const release = server.faults.fail({ kind: 'list', status: 429, retryAfterSeconds: 1, times: Infinity })
-  const command = start('pods', onTerminal)
+  const command = start('pods -o table', onTerminal)
   await command.says('Listing pods: 0 objects so far', 'stderr')
   release()
   await command.says('pods: watching in web, 1 object', 'stderr')
@@ -146,5 +148,21 @@ t.test('a terminal gets progress, a table, and a line for each reconnect and rel
   t.match(command.stdout, /TIME +EVENT +NAMESPACE +NAME +CHANGES/)
   t.ok(command.stdout.includes('\x1b[33mMODIFIED'))
   t.ok(command.stderr.includes('so far\r\x1b[K\x1b[2m'), 'the progress line is erased')
-  t.match(command.stderr, /pods: retrying: .*\n.*pods: listing again: the history has expired/)
+  const unerased = command.stderr.replace(/[^\n]*\r/g, '')
+  t.match(unerased, /pods: retrying: .*\n.*pods: listing again: the history has expired/)
+})
+
+t.test('a terminal gets columns, and a line for as long as the view is stale', async t => {
+  const { server, start } = await setUp(t)
+  server.create('pods', inWeb('a'))
+  const command = start('get pods --max-lag 5s', onTerminal)
+  await command.says('watching in web', 'stderr')
+  t.match(stripVTControlCharacters(command.stdout), /^TIME +EVENT +NAME +AGE\n\S+ +ADDED +a +\d+s\n$/)
+  t.match(server.requests.find(({ kind }) => kind === 'watch').query, { timeoutSeconds: /^2$/ })
+  const release = server.faults.fail({ kind: 'watch', status: 503, retryAfterSeconds: 0, times: Infinity })
+  server.faults.reset()
+  await command.says('pods: stale: changes since', 'stderr')
+  await command.says('STALE for', 'stderr')
+  release()
+  await command.says('watching again', 'stderr')
 })

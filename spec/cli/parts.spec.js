@@ -1,13 +1,15 @@
 import { Writable } from 'node:stream'
 import t from 'tap'
 import { readArguments } from '../../lib/cli/arguments.js'
-import { describeChanges } from '../../lib/cli/changes.js'
+import { describeChanges, findChanges } from '../../lib/cli/formats/changes.js'
+import { chooseFormat } from '../../lib/cli/formats/choose.js'
 import { Follower } from '../../lib/cli/follower.js'
-import { jsonFormat, nameFormat } from '../../lib/cli/formats.js'
-import { saveCheckpoints } from '../../lib/cli/checkpoint-saver.js'
-import { Output } from '../../lib/cli/output.js'
-import { Table } from '../../lib/cli/table.js'
-import { Screen } from '../../lib/cli/text.js'
+import { jsonFormat, nameFormat } from '../../lib/cli/formats/lines.js'
+import { saveCheckpoints } from '../../lib/cli/checkpoint/saver.js'
+import { Output } from '../../lib/cli/output/output.js'
+import { Table } from '../../lib/cli/formats/table.js'
+import { Screen } from '../../lib/cli/output/text.js'
+import { readGoal } from '../../lib/cli/wait/goal.js'
 import { FakeClock } from '../support/fake-clock.js'
 
 const read = line => readArguments(line.split(' ').filter(Boolean))
@@ -19,6 +21,8 @@ t.test("kubectl's spellings of flags", async t => {
       { namespace: 'web' },
     ]),
     ['--namespace=', { namespace: undefined }],
+    ['--as a --as-group b --as-group=c', { as: 'a', 'as-group': ['b', 'c'] }],
+    ['--for create --timeout -1s', { for: ['create'], timeout: '-1s' }],
     ['-lapp=api', { selector: 'app=api' }],
     ['-Aw -ojson', { 'all-namespaces': true, watch: true, output: 'json' }],
     ['--watch-only=true --all-namespaces=false', { 'watch-only': true, 'all-namespaces': false }],
@@ -31,6 +35,7 @@ t.test("kubectl's spellings of resources", async t => {
   for (const [line, want] of [
     ['pods,deploy', 'pods deploy'],
     ['pod/a deployments.apps/b', 'pod/a deployments.apps/b'],
+    ['get pods get', 'pods/get'],
     ['pods a b', 'pods/a pods/b'],
     ['pods,svc a', 'pods/a svc/a'],
   ]) {
@@ -47,20 +52,45 @@ t.test("kubectl's spellings of resources", async t => {
 t.test('mistakes are named', async t => {
   for (const [line, message] of [
     ['', /Name a resource/],
-    ['pods --all', /no flag --all;/],
+    ['pods --al', /no flag --al;/],
     ['pods --constructor', /no flag --constructor/],
     ['pods -n', /-n needs a value/],
     ['pods -n -A', /-n needs a value/],
     ['pods --checkpoint=', /--checkpoint needs a value/],
     ['pods --watch-only=1', /true or false/],
-    ['pods -o yaml', /"yaml" is not one of table, json, name/],
+    ['pods -o xml', /"xml" is not one of columns, wide, table, json, yaml, name/],
+    ['pods -o constructor', /"constructor" is not one of/],
+    ['pods -o jsonpath', /needs a template/],
+    ['pods -o jsonpath={.a', /not closed/],
+    ['pods -o jsonpath={end}', /has no {range}/],
+    ['pods -o jsonpath={a}', /expected "\."/],
+    ['pods -o jsonpath={.a[b]}', /expected an index/],
+    ['pods -o jsonpath={.a[::0]}', /expected an index/],
+    ['pods -o jsonpath={.a[?(@.b=1)]}', /"=" is not one of/],
+    ['pods -o jsonpath={.a[?(@.b==c)]}', /text in quotes/],
+    ['pods -o custom-columns=NAME', /"NAME" is not TITLE:PATH/],
+    ['pods --as-group a', /needs --as/],
+    ['get', /Name a resource/],
+    ['wait pods', /what to wait for/],
+    ['pods --timeout 1s', /needs --for/],
+    ['pods --for create --timeout 5', /with units/],
+    ['pods --for condition=', /--for takes create/],
+    ['pods --for jsonpath={.a}=', /--for takes create/],
+    ['pods --for delete --for create', /another --for/],
+    ['pods --for create --checkpoint a', /does not go with --checkpoint/],
+    ['pods --for create -o wide', /does not go with -o wide/],
     ['pods -n a/b', /namespace "a\/b"/],
     ['pods pod/a', /"pods" is not TYPE\/NAME/],
     ['pod/a/b', /not TYPE\/NAME/],
     ['pods,', /"" is not a resource type/],
     ['pod/..', /not the name of an object/],
   ]) {
-    t.throws(() => read(line), message, line || 'nothing')
+    const readAll = () => {
+      const { flags } = read(line)
+      chooseFormat(flags.output ?? 'json')
+      readGoal(flags)
+    }
+    t.throws(readAll, message, line || 'nothing')
   }
 })
 
@@ -78,7 +108,7 @@ t.test('changed fields', async t => {
     [{ kind: 'Secret', data: { key: 'YQ==' } }, { kind: 'Secret', data: { key: 'Yg==' } }, 'data.key'],
     [{}, many, 'a, b, c, d, e, f, g, h, and 2 more'],
   ]) {
-    t.equal(describeChanges(before, after), want, want || 'bookkeeping is left out')
+    t.equal(describeChanges(findChanges(before, after)), want, want || 'bookkeeping is left out')
   }
 })
 

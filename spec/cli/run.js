@@ -8,9 +8,10 @@ import { until } from '../support/until.js'
 
 export const fromRoot = path => fileURLToPath(new URL(`../../${path}`, import.meta.url))
 
-/** Starts the built command, or another script. */
-export function run(t, args, { env, node = [], script = 'dist/esm/cli.js', ...options } = {}) {
-  const child = spawn(process.execPath, [...node, fromRoot(script), ...args], { env: { ...env }, ...options })
+/** Starts the built command, or another script. `through` is a program that starts it in turn. */
+export function run(t, args, { env, through = [], node = [], script = 'dist/esm/cli.js', ...options } = {}) {
+  const [program, ...rest] = [...through, process.execPath, ...node, fromRoot(script), ...args]
+  const child = spawn(program, rest, { env: { ...env }, ...options })
   t.teardown(() => child.kill('SIGKILL'))
   let hasEnded = false
   const command = {

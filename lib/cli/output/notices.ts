@@ -1,5 +1,6 @@
 import type { Writable } from 'node:stream'
-import { type Colour, harmless, type Screen, shorten, timeOfDay } from './text.js'
+import { type Colour, harmless, type Screen, timeOfDay } from './text.js'
+import { shorten } from './width.js'
 
 const eraseLine = '\r\x1b[K'
 const maxUnreadBytes = 1024 * 1024
@@ -25,9 +26,10 @@ export class Notices {
     this.#stream.write(`${this.#screen.paint(colour, `${timeOfDay()}  ${harmless(text)}`)}\n`)
   }
 
-  showProgress(text: string): void {
-    if (!this.#screen.redraws) return
-    this.#stream.write(eraseLine + shorten(harmless(text), this.#screen.columns - 1))
+  showProgress(text: string, colour?: Colour): void {
+    if (!this.#screen.redraws || this.#stream.writableLength > maxUnreadBytes) return
+    const line = shorten(harmless(text), this.#screen.columns - 1)
+    this.#stream.write(eraseLine + (colour ? this.#screen.paint(colour, line) : line))
     this.#showsProgress = true
   }
 

@@ -1,5 +1,5 @@
-import { type Clock, sleep } from '../api/clock.js'
-import type { Checkpoints } from './checkpoint-file.js'
+import { type Clock, sleep } from '../../api/clock.js'
+import type { Checkpoints } from './file.js'
 
 const intervalMs = 1000
 

@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream'
-import type { Format, Row } from './formats.js'
+import type { Format, Row } from '../formats/format.js'
 
 const maxGatheredChars = 64 * 1024
 

@@ -3,12 +3,18 @@ const unsafe = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\p{Cs}]/gu
 
 /** Writes what could steer a terminal as `\uXXXX`. Inside JSON, the value stays the same. */
 export function harmless(text: string): string {
-  return text.replace(unsafe, character => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`)
+  return text.replace(unsafe, escapeCharacter)
 }
 
-const colourCodes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 }
+export function escapeCharacter(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
+}
+
+const colourCodes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, highlight: '1;7' }
 
 export type Colour = keyof typeof colourCodes
+
+export const eventColours: Record<string, Colour> = { ADDED: 'green', MODIFIED: 'yellow', DELETED: 'red' }
 
 /** What a stream can show. */
 export class Screen {
@@ -32,12 +38,8 @@ export class Screen {
   }
 }
 
-export function shorten(text: string, width: number): string {
-  return text.length <= width ? text : `${text.slice(0, width - 1).replace(/\p{Cs}$/u, '')}…`
-}
-
-export function timeOfDay(): string {
-  return new Date().toTimeString().slice(0, 8)
+export function timeOfDay(at = Date.now()): string {
+  return new Date(at).toTimeString().slice(0, 8)
 }
 
 export function countOf(objects: number): string {

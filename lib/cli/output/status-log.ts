@@ -1,15 +1,19 @@
-import type { SyncedEvent, Transition, VigilError, WatchStatus } from '../index.js'
+import type { SyncedEvent, Transition, VigilError, WatchStatus } from '../../index.js'
 import type { Notices } from './notices.js'
-import type { Target } from './targets.js'
-import { countOf } from './text.js'
+import type { Target } from '../targets.js'
+import { countOf, timeOfDay } from './text.js'
 
 export interface Audience {
   /** Someone is reading the events as they come. */
   attended: boolean
   verbose: boolean
+  /** `--max-lag` was given, so even a brief staleness matters. */
+  boundsLag: boolean
 }
 
 const repeatAfterMs = 30_000
+// A reconnect or a relist that is over sooner has had its own line.
+const staleLineAfterMs = 3000
 
 const explanations: Partial<Record<Transition['cause'], string>> = {
   goaway: 'reconnecting: the server asked for a new connection',
@@ -28,6 +32,7 @@ export class StatusLog {
   /** What has been said since the watch was last current, and when. */
   readonly #told = new Map<string, number>()
   #synced = false
+  #staleTimer: NodeJS.Timeout | undefined
 
   constructor(notices: Notices, target: Target, audience: Audience) {
     this.#notices = notices
@@ -59,8 +64,17 @@ export class StatusLog {
     if (explanation && this.#audience.attended) this.#trouble(cause, explanation)
   }
 
-  onStatus({ staleSince }: WatchStatus): void {
-    if (staleSince !== null || this.#told.size === 0) return
+  onStatus({ phase, synced, staleSince }: WatchStatus): void {
+    if (phase === 'stopped') return clearTimeout(this.#staleTimer)
+    if (staleSince !== null) {
+      if (!synced) return
+      const tell = (): void => this.#trouble('stale', `stale: changes since ${timeOfDay(staleSince)} may be missing`)
+      this.#staleTimer ??= setTimeout(tell, this.#audience.boundsLag ? 0 : staleLineAfterMs).unref()
+      return
+    }
+    clearTimeout(this.#staleTimer)
+    this.#staleTimer = undefined
+    if (this.#told.size === 0) return
     this.#told.clear()
     this.#notices.say('green', `${this.#target.key}: watching again`)
   }

@@ -1,7 +1,7 @@
 import { open, readFile, realpath, rename, rm, stat } from 'node:fs/promises'
-import { messageOf } from '../api/errors.js'
-import { isRecord } from '../api/objects.js'
-import type { Checkpoint } from '../index.js'
+import { messageOf } from '../../api/errors.js'
+import { isRecord } from '../../api/objects.js'
+import type { Checkpoint } from '../../index.js'
 
 /** One checkpoint for each target's key. */
 export type Checkpoints = Record<string, Checkpoint>

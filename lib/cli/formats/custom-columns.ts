@@ -1,0 +1,32 @@
+import { toText } from '../json.js'
+import { harmless, type Screen } from '../output/text.js'
+import { UsageError } from '../usage.js'
+import type { Format } from './format.js'
+import { Grid } from './grid.js'
+import { compileLoosePath, type Path } from './json-path.js'
+
+interface Column {
+  title: string
+  path: Path
+}
+
+export function readColumns(text: string): Column[] {
+  // A comma within brackets belongs to its path.
+  return text.split(/,(?![^[]*\])/).map(column => {
+    const [, title, path] = /^([^:]*):(.+)$/s.exec(column) ?? []
+    if (!path) throw new UsageError(`The custom column "${column}" is not TITLE:PATH, as in NAME:.metadata.name.`)
+    return { title: harmless(title!), path: compileLoosePath(path) }
+  })
+}
+
+/** Just the columns asked for, and never cut, since a script may read them. */
+export function customColumns(screen: Screen, columns: Column[]): Format {
+  const titles = columns.map(({ title }) => title)
+  const grid = new Grid(screen, titles)
+  const cellOf = (values: unknown[]): string => (values.length > 0 ? harmless(values.map(toText).join()) : '<none>')
+  return {
+    gatherMs: 50,
+    row: event => (event.type === 'SYNCED' ? undefined : columns.map(({ path }) => cellOf(path(event.object)))),
+    render: rows => grid.render(rows, { repeatsHeading: screen.columns !== Infinity }),
+  }
+}
