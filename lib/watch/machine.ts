@@ -112,7 +112,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   checkpoint(event?: WatchEvent<T>): Checkpoint {
     const { options, collection, journal } = this.#parts
     // A subclass that drops or replaces events hides which ones the consumer has had.
-    const isPlain = this.next === WatchMachine.prototype.next && !options.ack
+    const isPlain = !overridesNext(this) && !options.ack
     if (isPlain) checkHonourable(event as WatchEvent | undefined, journal.outbox.recent)
     const scope = { namespace: collection.namespace ?? null, ...journal.snapshot(event) }
     return sealCheckpoint({ ...this.#origin.origin, selection: selectionOf(options), scopes: [scope] })
@@ -183,4 +183,9 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     reporter.attempt('onTransition', () => options.onTransition?.(transition))
     if (host?.transitions.hasSubscribers) host.transitions.publish(transition)
   }
+}
+
+// Outside the class, since the build would rename a class that names itself.
+function overridesNext(machine: { next: unknown }): boolean {
+  return machine.next !== WatchMachine.prototype.next
 }
