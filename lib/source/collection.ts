@@ -174,11 +174,9 @@ export class Collection {
       )
       return body
     } catch (thrown) {
-      const { status, retryAfterMs = 1000 } = thrown as VigilError
+      const { status } = thrown as VigilError
       if (status?.code === 405) throw amend(notWatchable('The server answered 405 Method Not Allowed'), { status })
-      if (status?.code === 429 && purpose === 'list') {
-        this.sharing.admission?.slowDown(Math.min(retryAfterMs, this.limits.maxRetryAfterMs), clock)
-      }
+      if (purpose === 'list') this.sharing.admission?.failed(this, thrown as VigilError)
       throw thrown
     }
   }

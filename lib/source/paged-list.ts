@@ -180,7 +180,7 @@ export class PagedList {
     const { signal } = this.#controller
     const opening = (async () => {
       for (;;) {
-        const endTurn = await this.#collection.sharing.admission?.enter(signal, token !== undefined)
+        const endTurn = await this.#collection.sharing.admission?.enter(this.#collection, signal, token !== undefined)
         try {
           if (this.#budget.hasRoom) {
             if (endTurn) this.#turns = [...this.#turns.slice(-1), endTurn]

@@ -81,7 +81,7 @@ async function* streamList(collection: Collection, { signal }: SourceListRequest
     resourceVersionMatch: 'NotOlderThan',
   }
   const slice = new TimeSlice(clock)
-  const endTurn = await sharing.admission?.enter(signal, false)
+  const endTurn = await sharing.admission?.enter(collection, signal, false)
   let cancelHold: (() => void) | undefined
   try {
     const body = await collection.open('list', query, signal, Math.min(idleTimeoutMs, streamingSilenceMs))

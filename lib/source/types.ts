@@ -1,4 +1,5 @@
 import type { Clock } from '../api/clock.js'
+import type { VigilError } from '../api/errors.js'
 import type { AnyObject, WatchFrame } from '../api/objects.js'
 import type { Shard } from './shard.js'
 
@@ -49,10 +50,17 @@ export interface Source<T = AnyObject> {
   probe?(request: SourceProbeRequest): Promise<void>
 }
 
+/** @internal Who asks for a turn. */
+export interface Lister {
+  readonly ref: { readonly label: string }
+  readonly clock: Clock
+  readonly limits: { readonly maxRetryAfterMs: number }
+}
+
 /** @internal Gives a client's lists their turns. */
 export interface Admission {
   /** Resolves to a function that ends the turn. A list that is `underWay` goes before those that have not begun. */
-  enter(signal: AbortSignal, underWay: boolean): Promise<() => void>
-  /** After a 429. */
-  slowDown(waitMs: number, clock: Clock): void
+  enter(lister: Lister, signal: AbortSignal, underWay: boolean): Promise<() => void>
+  /** Hears of each request of a list that fails. */
+  failed(lister: Lister, error: VigilError): void
 }

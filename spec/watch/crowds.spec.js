@@ -2,8 +2,9 @@ import t from 'tap'
 import { defaultLimits } from '../../lib/api/limits.js'
 import { createClient } from '../../lib/core.js'
 import { FakeClock } from '../support/fake-clock.js'
-import { record, take } from '../support/rig.js'
+import { record, rig, take } from '../support/rig.js'
 import { object, scripted, ScriptedTransport, synced } from '../support/scripted.js'
+import { until } from '../support/until.js'
 
 const pods = { version: 'v1', resource: 'pods' }
 const namespaces = count => Array.from({ length: count }, (_, index) => `team-${index}`)
@@ -95,6 +96,29 @@ t.test('a 429 holds back all lists, which then go fewer at a time', async t => {
   t.equal(lists().length, 8)
   await clock.advance(2000)
   t.equal(lists().length, 8 + 4)
+})
+
+t.test('lists that hang hold back their own resource, and no other for long', async t => {
+  const { clock, client, lists } = await scriptedClient(t, { maxConcurrentLists: 2 })
+  const asked = () => lists().map(call => call.request.path.split('/').at(-1))
+  record(client.watch({ version: 'v1', resource: 'secrets' }, { clock, namespace: namespaces(5) }))
+  await clock.advance()
+  record(client.watch(pods, { clock, namespace: namespaces(5) }))
+  await clock.advance(2999)
+  t.strictSame(asked(), ['secrets', 'secrets'])
+  await clock.advance(30_000)
+  t.strictSame(asked(), ['secrets', 'secrets', 'pods', 'pods'])
+})
+
+t.test('a resource whose cache is filling holds back no other', async t => {
+  const { server, client } = await rig(t)
+  const message = 'storage is (re)initializing'
+  server.faults.fail({ kind: 'list', resource: 'secrets', status: 429, message, retryAfterSeconds: 30 })
+  // Its clock stands still, so a pause that it caused would never end.
+  const secrets = client.watch('secrets', { clock: new FakeClock(), onError() {} })
+  record(secrets)
+  await until(() => secrets.status.phase === 'backoff')
+  t.strictSame(await record(client.watch('pods')).drain(1), ['SYNCED initial'])
 })
 
 t.test('a start that is told to wait for a minute goes on', async t => {
