@@ -1,4 +1,4 @@
-import { invalidOption, type VigilError } from '../api/errors.js'
+import type { VigilError } from '../api/errors.js'
 import { alreadyConsumed, iteratorOver } from '../api/iteration.js'
 import { type AnyObject, keyOf, type KubeObject } from '../api/objects.js'
 import { checkOptions } from '../api/options.js'
@@ -13,7 +13,7 @@ import { checkHonourable, openCheckpoint, sealCheckpoint, selectionOf } from './
 import { Journal } from './events/journal.js'
 import { Outbox } from './events/outbox.js'
 import { GuardedHooks, type Hooks } from './hooks.js'
-import { ackWindowOf, checkListener, checkMachineOptions, machineRules } from './options.js'
+import { ackWindowOf, checkAck, checkListener, checkMachineOptions, machineRules } from './options.js'
 import { OriginCheck } from './origin.js'
 import type { Parts } from './parts.js'
 import { defaultVerdict, type DelayContext, type Verdict } from './policy.js'
@@ -119,8 +119,9 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   }
 
   ack(event: WatchEvent<T>): void {
-    if (!this.#parts.options.ack) throw invalidOption('ack() needs option ack: "manual".')
-    this.#parts.journal.outbox.ack(event)
+    const { options, journal } = this.#parts
+    checkAck(options, event as WatchEvent, journal.outbox.given)
+    journal.outbox.ack(event)
   }
 
   relist(): void {

@@ -5,7 +5,7 @@ import { isPathSegment } from '../api/paths.js'
 import { isKnownNamespaced, type ResourceRef } from '../resource/reference.js'
 import { needsNamespace } from '../source/collection.js'
 import { aShard } from '../source/shard.js'
-import type { MachineOptions } from './types.js'
+import type { MachineOptions, WatchEvent } from './types.js'
 
 // The server answers a list in an impossible namespace, such as "a,b", with an empty one that would look synced.
 const isNamespace = (value: unknown): boolean =>
@@ -62,6 +62,13 @@ export function checkMachineOptions(ref: ResourceRef, options: MachineOptions): 
     throw invalidOption('Option "pollIntervalMs" sends no watch, and "streamingList" is one.')
   if (pollIntervalMs >= maxLagMs) throw invalidOption('Option "maxLagMs" must be more than "pollIntervalMs".')
   if (ackWindow && !ack) throw invalidOption('Option "ackWindow" needs ack: "manual".')
+}
+
+/** An acknowledgement that matched nothing would leave its event unfinished, and stall the watch in silence. */
+export function checkAck({ ack }: MachineOptions, event: WatchEvent, delivered: WeakSet<WatchEvent>): void {
+  if (!ack || (event?.type !== 'SYNCED' && !delivered.has(event))) {
+    throw invalidOption('ack() needs option ack: "manual", and the very event that the watch gave, not a copy.')
+  }
 }
 
 export function checkListener(listener: unknown): void {

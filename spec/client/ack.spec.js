@@ -66,6 +66,13 @@ for (const namespace of ['east', ['east', 'west']]) {
     t.strictSame(await waiting, { done: true, value: undefined })
   })
 
+  t.test(`in ${namespace}, a copy of an event is refused`, async t => {
+    const { watch, events } = await pool(t, { namespace, ack: 'manual' })
+    for (const wrong of [{ ...events.a }, events.a.object, undefined])
+      t.throws(() => watch.ack(wrong), { code: 'VIGIL_INVALID_OPTION', message: /copy/ })
+    t.doesNotThrow(() => watch.ack({ type: 'SYNCED', cause: 'initial' }))
+  })
+
   t.test(`in ${namespace}, without it a checkpoint refuses an event that it cannot honour`, async t => {
     const { watch, events, replayed } = await pool(t, { namespace })
     for (const name of 'ab')

@@ -32,7 +32,7 @@ t.test('namespaces join with adds and a SYNCED of their own, and leave with infe
   await until(() => scopesOf(watch).join() === 'west' && server.openWatches === 2)
   server.create('pods', pod('west/c'))
   t.strictSame(await seen.drain(1), ['ADDED c'])
-  t.match(watch.status, { synced: true, staleSince: null, objects: 2, phase: 'watching' })
+  t.match(watch.status, { synced: true, staleSince: null, objects: 2, events: 4, phase: 'watching' })
   await watch.close()
   await until(() => server.openWatches === 0)
 })
@@ -108,6 +108,44 @@ t.test('a checkpoint survives a changed set', async t => {
     ['ADDED c', 'DELETED? a'],
   )
   t.equal(lists() - listsBefore, 1, 'only the new namespace is listed')
+})
+
+/** The checkpoint of a watch of east that has synced, taken once `meanwhile` is done. */
+async function checkpointOf(client, meanwhile) {
+  const watch = client.watch('pods', { namespaceSelector, onError() {} })
+  await record(watch).drain(1)
+  await meanwhile?.(watch)
+  await watch.close()
+  return watch.checkpoint()
+}
+
+t.test('one that still lacks its rights does not fail a restart', async t => {
+  const { server, client, join } = await world(t, ['east'], ['west/b'])
+  const grant = server.faults.fail({ namespace: 'west', status: 403, times: Infinity })
+  const resumeFrom = await checkpointOf(client, watch => {
+    join('west')
+    return until(() => watch.status.namespaces.west?.lastError)
+  })
+  const seen = record(client.watch('pods', { namespaceSelector, resumeFrom, onError() {} }))
+  t.strictSame(await seen.drain(1), ['SYNCED resume'])
+  grant()
+  t.strictSame(await seen.drain(2), ['ADDED b', 'SYNCED initial'])
+})
+
+t.test('one that came during a restart joins like any other, even if it is the first to be read', async t => {
+  const { server, client, join } = await world(t, ['east'], ['west/b'])
+  const resumeFrom = await checkpointOf(client)
+  join('west')
+  const admit = server.faults.fail({ namespace: 'east', status: 503, times: Infinity })
+  const watch = client.watch('pods', { namespaceSelector, resumeFrom, startAttempts: Infinity, onError() {} })
+  const seen = record(watch)
+  await until(() => watch.status.namespaces.west?.synced)
+  admit()
+  t.strictSame(await seen.drain(3), ['ADDED b', 'SYNCED resume', 'SYNCED initial'])
+  t.strictSame(
+    seen.events.map(event => event.initial ?? event.namespace),
+    [false, undefined, 'west'],
+  )
 })
 
 t.test('a namespace that has left stays in the checkpoint until its deletes are finished', async t => {

@@ -33,6 +33,8 @@ export class Outbox {
   waitingSince: number | null = null
   /** Since when the consumer has been waiting for an event, if it is. */
   askedAt = Infinity
+  /** With manual acknowledgement, every event that was handed out. */
+  readonly given = new WeakSet<WatchEvent>()
 
   readonly #clock: Clock
   readonly #settings: OutboxSettings
@@ -132,6 +134,7 @@ export class Outbox {
     const { ackWindow = Infinity, onOffer } = this.#settings
     if (this.#recent.length >= ackWindow) return undefined
     this.#offered = true
+    if (this.#unfinished) this.given.add(posting.event)
     const deliver = (): boolean => {
       if (!this.#closed && this.#queue[this.#head] === posting) this.#deliverOffer()
       return !this.#closed

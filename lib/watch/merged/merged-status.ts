@@ -19,6 +19,8 @@ export class MergedStatus {
   readonly #subscriptions = new Map<Watch, (() => void) | undefined>()
   /** The watch that finds the namespaces. It can be stale, but has no objects to count. */
   #leader: Watch | undefined
+  /** What the members that have left had counted, so that no count goes down. */
+  #departed: WatchStatus[] = []
   #synced = false
   #cancelBatch: (() => void) | undefined
 
@@ -31,7 +33,7 @@ export class MergedStatus {
   snapshot(): WatchStatus {
     const namespaces = Object.fromEntries([...this.#members].map(([name, { machine }]) => [name, machine.status]))
     const isChanging = [...this.#members.values()].some(member => member.isChanging)
-    return merge(namespaces, this.#leader?.status, this.#synced, isChanging)
+    return merge(namespaces, this.#leader?.status, this.#synced, isChanging, this.#departed)
   }
 
   subscribe(listener: (status: WatchStatus) => void): () => void {
@@ -58,6 +60,7 @@ export class MergedStatus {
   unfollow(machine: Watch): void {
     this.#subscriptions.get(machine)?.()
     this.#subscriptions.delete(machine)
+    this.#departed = [merge({ last: machine.status }, undefined, true, false, this.#departed)]
     this.#changed()
   }
 
@@ -93,10 +96,12 @@ function merge(
   leader: WatchStatus | undefined,
   synced: boolean,
   isChanging: boolean,
+  departed: WatchStatus[],
 ): WatchStatus {
   const members = Object.values(namespaces)
   const all = leader ? [leader, ...members] : members
-  const total = (count: (status: WatchStatus) => number): number => members.reduce((sum, each) => sum + count(each), 0)
+  const counted = [...members, ...departed]
+  const total = (count: (status: WatchStatus) => number): number => counted.reduce((sum, each) => sum + count(each), 0)
   const totals = <Cause extends string>(
     counts: (status: WatchStatus) => Record<Cause, number>,
   ): Record<Cause, number> => {

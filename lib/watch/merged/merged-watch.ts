@@ -1,9 +1,8 @@
 import { systemClock } from '../../api/clock.js'
-import { invalidOption } from '../../api/errors.js'
 import { alreadyConsumed, done, iteratorOver, Takers } from '../../api/iteration.js'
 import type { Host } from '../../api/transport.js'
 import { checkHonourable, sealCheckpoint, selectionOf } from '../events/checkpoint.js'
-import { ackWindowOf } from '../options.js'
+import { ackWindowOf, checkAck } from '../options.js'
 import type { Checkpoint, MachineOptions, SyncedEvent, Watch, WatchEvent, WatchStatus } from '../types.js'
 import { Reporter } from '../status/reporter.js'
 import type { Member } from './member.js'
@@ -35,6 +34,9 @@ export class MergedWatch implements Watch {
   readonly #unsynced = new Set<Member | undefined>([undefined])
   readonly #firstCauses = new Set<SyncedEvent['cause']>()
   readonly #unfinished = new Map<WatchEvent, Delivery>()
+  readonly #delivered = new WeakSet<WatchEvent>()
+  /** A late member's `SYNCED` that came before the first one, and follows it. */
+  readonly #earlySyncs: Arrival[] = []
   /** Members that have left, and stay only until their last events are finished. */
   readonly #leaving = new Set<Member>()
   #recent: Delivery[] = []
@@ -74,11 +76,15 @@ export class MergedWatch implements Watch {
     )
     const { cluster = null, resource = null } = each.find(checkpoint => checkpoint.resource !== null) ?? {}
     const selection = each[0]?.selection ?? selectionOf(this.#options)
-    return sealCheckpoint({ cluster, resource, selection, scopes: each.flatMap(checkpoint => checkpoint.scopes) })
+    // One that has joined and given nothing yet is left to join again, or its missing rights would fail the restart.
+    const scopes = each
+      .flatMap(checkpoint => checkpoint.scopes)
+      .filter(scope => scope.synced || scope.objects.length > 0 || !this.members.get(scope.namespace!)?.isLate)
+    return sealCheckpoint({ cluster, resource, selection, scopes })
   }
 
   ack(event: WatchEvent): void {
-    if (!this.#options.ack) throw invalidOption('ack() needs option ack: "manual".')
+    checkAck(this.#options, event, this.#delivered)
     const delivery = this.#unfinished.get(event)
     this.#unfinished.delete(event)
     delivery?.member?.machine.ack(delivery.given)
@@ -187,7 +193,10 @@ export class MergedWatch implements Watch {
       this.#inHand = { member, given, delivered: delivered ?? given }
       if (!delivered) continue
       this.#recent = [...this.#recent.slice(-1), this.#inHand]
-      if (this.#options.ack && given.type !== 'SYNCED') this.#unfinished.set(delivered, this.#inHand)
+      if (this.#options.ack && given.type !== 'SYNCED') {
+        this.#unfinished.set(delivered, this.#inHand)
+        this.#delivered.add(delivered)
+      }
       return { done: false, value: delivered }
     }
     return done
@@ -203,18 +212,24 @@ export class MergedWatch implements Watch {
   /** Undefined for a `SYNCED` that must wait for the other namespaces, or that only ends a member. */
   #translate(member: Member | undefined, event: WatchEvent): WatchEvent | undefined {
     const wasSynced = this.#unsynced.size === 0
-    if (event.type === 'ADDED' && event.initial && wasSynced) return { ...event, initial: false }
+    if (event.type === 'ADDED' && event.initial && (wasSynced || member?.isLate)) return { ...event, initial: false }
     if (event.type !== 'SYNCED') return event
     if (member) member.isChanging = false
     if (member?.isEmptied) {
       this.#leaving.add(member)
       queueMicrotask(() => this.#dropLeavers())
     }
-    if (wasSynced) return member && !member.isEmptied ? { ...event, namespace: member.namespace } : undefined
+    if (wasSynced || member?.isLate) {
+      if (member?.isEmptied) return undefined
+      const value = { ...event, namespace: member?.namespace ?? event.namespace }
+      if (wasSynced) return value
+      return void this.#earlySyncs.push({ result: { done: false, value } })
+    }
     this.#unsynced.delete(member)
     if (member) this.#firstCauses.add(event.cause)
     if (this.#unsynced.size > 0) return undefined
     this.statuses.synced()
+    this.#arrivals.unshift(...this.#earlySyncs.splice(0))
     const fallback = this.#firstCauses.size > 0 ? 'resume' : 'initial'
     return {
       type: 'SYNCED',
@@ -227,8 +242,8 @@ export class MergedWatch implements Watch {
       if ([...this.#unfinished.values()].some(delivery => delivery.member === member)) continue
       this.#leaving.delete(member)
       this.members.delete(member.namespace)
-      void member.machine.close()
       this.statuses.unfollow(member.machine)
+      void member.machine.close()
     }
   }
 }
