@@ -13,15 +13,20 @@ export class ListBudget {
     this.#maxBytes = maxBytes
   }
 
-  get hasRoom(): boolean {
-    return this.#bytes + Math.max(0, this.#items - freeItems) * itemOverheadBytes < this.#maxBytes
+  /** How many whole halves of the cap are in use. */
+  get halves(): number {
+    return Math.floor((2 * (this.#bytes + Math.max(0, this.#items - freeItems) * itemOverheadBytes)) / this.#maxBytes)
   }
 
-  /** Negative amounts free memory. The listeners hear when that makes room. */
+  get hasRoom(): boolean {
+    return this.halves < 2
+  }
+
+  /** Negative amounts free memory. The listeners hear when that frees a half. */
   add(bytes: number, items: number): void {
-    const wasFull = !this.hasRoom
+    const before = this.halves
     this.#bytes += bytes
     this.#items += items
-    if (wasFull && this.hasRoom) for (const listener of this.listeners) listener()
+    if (this.halves < before) for (const listener of this.listeners) listener()
   }
 }

@@ -178,11 +178,13 @@ export class PagedList {
 
   #open(token: string | undefined): Promise<OpenPage> {
     const { signal } = this.#controller
+    // An open page that waits for room holds a window of unread bytes, so those come before a list that has not begun.
+    const mayAsk = (): boolean => this.#budget.halves < (token ? 2 : 1)
     const opening = (async () => {
       for (;;) {
         const endTurn = await this.#collection.sharing.admission?.enter(this.#collection, signal, token !== undefined)
         try {
-          if (this.#budget.hasRoom) {
+          if (mayAsk()) {
             if (endTurn) this.#turns = [...this.#turns.slice(-1), endTurn]
             return { body: await this.#collection.openPage(token, signal), endTurn }
           }
@@ -191,7 +193,7 @@ export class PagedList {
           throw thrown
         }
         endTurn?.()
-        await this.#until(() => this.#budget.hasRoom)
+        await this.#until(mayAsk)
       }
     })()
     // Its failure is met when its turn comes, and matters to no one if that never does.

@@ -179,6 +179,22 @@ t.test('all namespaces of a watch share one buffer', async t => {
   t.strictSame([seen.events.length, seen.events.at(-1).type], [300, 'SYNCED'])
 })
 
+t.test('room in the buffer goes to the pages that are open, before another namespace begins', async t => {
+  const { clock, client, lists } = await scriptedClient(t, { limits: { maxListBufferBytes: 200_000 } })
+  const watch = client.watch(pods, { clock, namespace: namespaces(150) })
+  const item = n => `${JSON.stringify({ ...object(`p${n}`, '1'), data: 'x'.repeat(10_000) })},`
+  for (let taken = 0, answered = 0; taken < 60; taken++) {
+    void watch.next()
+    await clock.advance()
+    for (; answered < lists().length; answered++) {
+      const body = lists()[answered].open().write('{"kind":"PodList","items":[')
+      for (let n = 0; n < 30; n++) body.write(item(n))
+    }
+    await clock.advance()
+  }
+  t.strictSame([watch.status.events, lists().length], [60, 8])
+})
+
 t.test('tiny items count for what they cost, not only for their bytes', async t => {
   const { clock, transport, watch } = scripted(t, { limits: { ...defaultLimits, maxListBufferBytes: 1_000_000 } })
   void watch.next()
