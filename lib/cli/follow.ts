@@ -22,6 +22,8 @@ export async function follow(client: Client, invocation: Invocation): Promise<vo
   const targets = await findTargets(client, invocation.resources, flags)
   const format = invocation.makeFormat(invocation.screen, targets)
   const notices = new Notices(process.stderr, new Screen(process.stderr, process.env))
+  const outputFile = stdout instanceof FileOutput ? stdout : undefined
+  if (outputFile) outputFile.needsNewLine = true
   const output = new Output(stdout, format, () => notices.clearProgress())
   notices.beforeLine = () => void output.flush()
 
@@ -40,7 +42,7 @@ export async function follow(client: Client, invocation: Invocation): Promise<vo
   }
 
   const flush = (): Promise<boolean> => invocation.whilePatient(output.flush())
-  const store = async (): Promise<boolean> => (await flush()) && (!(stdout instanceof FileOutput) || stdout.sync())
+  const store = async (): Promise<boolean> => (await flush()) && (outputFile?.sync() ?? true)
 
   const tasks = followers.map(follower => follower.run(print))
   if (file) tasks.push(saveCheckpoints(savingOf(followers, file, store), systemClock, signal))

@@ -2,6 +2,7 @@ import t from 'tap'
 import { readDuration } from '../../lib/cli/duration.js'
 import { Awaited } from '../../lib/cli/wait/awaited.js'
 import { readGoal } from '../../lib/cli/wait/goal.js'
+import { until } from '../support/until.js'
 import { inWeb, setUp } from './run.js'
 
 t.jobs = 3
@@ -92,6 +93,23 @@ t.test('it waits for creation and readiness, and then for a deletion that only a
   server.delete('pods', 'a', 'web')
   server.compact()
   t.strictSame([await deleted.exit, deleted.stdout], [0, 'pod/a condition met\n'])
+})
+
+t.test('an object that stops matching is still waited for, and is not taken for deleted', async t => {
+  const { server, start } = await setUp(t)
+  for (const name of ['a', 'b']) server.create('pods', inWeb(name, { labels: { app: 'api' } }))
+  const [readiness, deletion] = ['condition=Ready', 'delete'].map(goal => start(`pods -l app --for ${goal} -v`))
+  for (const command of [readiness, deletion]) await command.says('watching in web', 'stderr')
+  server.update('pods', inWeb('a'))
+  await until(() => server.openWatches === 4)
+  server.update('pods', inWeb('a', {}, ready('True')))
+  server.update('pods', inWeb('b', { labels: { app: 'api' } }, ready('True')))
+  t.equal(await readiness.exit, 0)
+  server.delete('pods', 'b', 'web')
+  await deletion.says('pod/b')
+  t.equal(deletion.stdout, 'pod/b condition met\n')
+  server.delete('pods', 'a', 'web')
+  t.strictSame([await deletion.exit, deletion.stdout], [0, 'pod/b condition met\npod/a condition met\n'])
 })
 
 t.test('a timeout says what was last seen, and an interruption is no success', async t => {

@@ -6,12 +6,13 @@ const newline = 0x0a
 
 /** For a file or a device, Node's own stdout takes a short write for a whole one, and so hides a full disk. */
 export function openStdout(): Writable {
-  return process.stdout instanceof Socket ? process.stdout : new FileOutput(process.stdout['fd'])
+  return process.stdout instanceof Socket ? process.stdout : new FileOutput(1)
 }
 
 export class FileOutput extends Writable {
+  /** Whether the next write first ends a line that an earlier run left half written. */
+  needsNewLine = false
   readonly #fd: number
-  #hasBegun = false
 
   constructor(fd: number) {
     super()
@@ -20,8 +21,8 @@ export class FileOutput extends Writable {
 
   override _write(chunk: Buffer, _encoding: string, done: (error?: Error) => void): void {
     try {
-      if (!this.#hasBegun && endsInMidLine(this.#fd)) this.#writeAll(Buffer.of(newline))
-      this.#hasBegun = true
+      if (this.needsNewLine && endsInMidLine(this.#fd)) this.#writeAll(Buffer.of(newline))
+      this.needsNewLine = false
       this.#writeAll(chunk)
     } catch (error) {
       return done(error as Error)

@@ -1,4 +1,5 @@
-import type { Client, WatchEvent } from '../../index.js'
+import { orAbort } from '../../api/signals.js'
+import type { Client, WatchEvent, WatchOptions } from '../../index.js'
 import { Follower } from '../follower.js'
 import type { Format } from '../formats/format.js'
 import type { Invocation } from '../invocation.js'
@@ -13,50 +14,92 @@ import type { Goal } from './goal.js'
 
 const maxObjectsNamed = 10
 
+class TimedOut extends Error {}
+
 /** Resolves once the goal is met and stdout has been told, and otherwise throws. */
 export async function waitForGoal(client: Client, goal: Goal, invocation: Invocation): Promise<void> {
-  const { flags, resources, stdout, stop } = invocation
-  const waits: { awaited: Awaited; follower: Follower }[] = []
-  let timedOut: Error | undefined
-  const giveUp = (): void => {
-    timedOut ??= timeoutError(goal, waits)
-    stop.abort()
-  }
+  const { flags, resources, stop } = invocation
+  let wait: Wait | undefined
+  const giveUp = (): void => stop.abort(timeoutError(goal, wait?.followers))
   const timer = goal.timeoutMs > 0 ? setTimeout(giveUp, goal.timeoutMs) : undefined
-  const ending = new AbortController()
-  let output: Output | undefined
-  let isMet = false
   try {
-    const targets = await findTargets(client, resources, flags)
-    const format = formatOf(invocation, targets)
-    const notices = new Notices(process.stderr, new Screen(process.stderr, process.env))
-    output = new Output(stdout, format, () => {})
-    const take = (awaited: Awaited, event: WatchEvent): undefined => {
-      const row = awaited.take(event) && format.row(event, awaited.target)
-      if (row) void output!.add(row)
-      const all = waits.map(({ awaited }) => awaited)
-      if (!all.every(({ isSynced }) => isSynced)) return
-      const missing = goal.awaitsDeletion ? undefined : findMissing(all)
-      if (missing && !goal.awaitsCreation) throw notFound(missing)
-      isMet = !missing && all.every(({ isSettled }) => isSettled)
-      if (isMet) ending.abort()
-      else if (!timer) giveUp()
-    }
-    for (const target of targets) {
-      const log = new StatusLog(notices, target, { ...invocation.audience, attended: false })
-      const follower = new Follower(client, target, { ...invocation.watchOptions, signal: ending.signal }, log)
-      waits.push({ awaited: new Awaited(target, goal), follower })
-    }
-    await Promise.all(waits.map(({ awaited, follower }) => follower.run(event => take(awaited, event))))
+    wait = new Wait(client, goal, invocation, await findTargets(client, resources, flags))
+    await orAbort(wait.met, stop.signal)
   } catch (error) {
     if (!stop.signal.aborted) throw error
+    throw stop.signal.reason instanceof TimedOut ? stop.signal.reason : new Error(`Stopped waiting for ${goal.text}.`)
   } finally {
     clearTimeout(timer)
-    ending.abort()
-    void output?.flush()
+    if (wait) await invocation.whilePatient(wait.close())
   }
-  if (!isMet) throw timedOut ?? new Error(`Stopped while waiting for ${goal.text}.`)
-  await invocation.whilePatient(output!.flush())
+}
+
+/** The watches of one `--for`. */
+class Wait {
+  readonly met: Promise<void>
+  readonly followers = new Map<Awaited, Follower>()
+  readonly #client: Client
+  readonly #goal: Goal
+  readonly #invocation: Invocation
+  readonly #format: Format
+  readonly #output: Output
+  readonly #notices = new Notices(process.stderr, new Screen(process.stderr, process.env))
+  readonly #asked: Awaited[]
+  #resolve!: () => void
+  #reject!: (error: unknown) => void
+
+  constructor(client: Client, goal: Goal, invocation: Invocation, targets: Target[]) {
+    this.#client = client
+    this.#goal = goal
+    this.#invocation = invocation
+    this.#format = formatOf(invocation, targets)
+    this.#output = new Output(invocation.stdout, this.#format, () => {})
+    this.met = new Promise((resolve, reject) => {
+      this.#resolve = resolve
+      this.#reject = reject
+    })
+    this.#asked = targets.map(target => new Awaited(target, goal))
+    for (const awaited of this.#asked) this.#follow(awaited, invocation.watchOptions)
+  }
+
+  /** Resolves to whether stdout has taken what was printed. */
+  close(): Promise<boolean> {
+    for (const { watch } of this.followers.values()) void watch.close()
+    return this.#output.flush()
+  }
+
+  #follow(awaited: Awaited, options: WatchOptions): void {
+    const log = new StatusLog(this.#notices, awaited.target, { ...this.#invocation.audience, attended: false })
+    const follower = new Follower(this.#client, awaited.target, options, log)
+    this.followers.set(awaited, follower)
+    const { labelSelector, fieldSelector, ...unselected } = options
+    const take = (event: WatchEvent): undefined => {
+      // A watch with a selector also says DELETED of an object that has only stopped matching. Its name tells which.
+      if (event.type === 'DELETED' && (labelSelector || fieldSelector) && awaited.release(event)) {
+        const { name, namespace } = event.object.metadata
+        const departed = new Awaited({ ...awaited.target, name, namespace }, this.#goal, event)
+        return void this.#follow(departed, { ...unselected, startAttempts: Infinity })
+      }
+      const met = awaited.take(event)
+      const row = met && this.#format.row(met, awaited.target)
+      if (row) void this.#output.add(row)
+      if (awaited.isSettled && !this.#asked.includes(awaited)) {
+        this.followers.delete(awaited)
+        void follower.watch.close()
+      }
+      this.#judge()
+    }
+    follower.run(take).catch(this.#reject)
+  }
+
+  #judge(): void {
+    const goal = this.#goal
+    if (!this.#asked.every(({ isSynced }) => isSynced)) return
+    const missing = goal.awaitsDeletion ? undefined : findMissing(this.#asked)
+    if (missing && !goal.awaitsCreation) this.#reject(notFound(missing))
+    else if (!missing && [...this.followers.keys()].every(({ isSettled }) => isSettled)) this.#resolve()
+    else if (goal.timeoutMs === 0) this.#reject(timeoutError(goal, this.followers))
+  }
 }
 
 /** Each name must be there, and a selection must find something among its types. */
@@ -71,16 +114,16 @@ function notFound({ key, name, namespace }: Target): Error {
   return new Error(`${problem}. To wait for ${name ? 'it' : 'one'} to appear, add --for=create.`)
 }
 
-function timeoutError(goal: Goal, waits: { awaited: Awaited; follower: Follower }[]): Error {
-  const seen = waits.flatMap(({ awaited }) => awaited.lastSeen)
+function timeoutError(goal: Goal, followers = new Map<Awaited, Follower>()): Error {
+  const seen = [...followers.keys()].flatMap(({ lastSeen }) => lastSeen)
   const named = seen.slice(0, maxObjectsNamed)
   if (seen.length > named.length) named.push(`and ${seen.length - named.length} more`)
   const sentences = [`Timed out after ${goal.timeout} waiting for ${goal.text}.`]
   sentences.push(seen.length > 0 ? `Last seen: ${named.join('; ')}.` : 'The server has not answered.')
-  const stale = waits.map(({ follower }) => follower.watch.status).find(({ staleSince }) => staleSince !== null)
+  const stale = [...followers.values()].map(({ watch }) => watch.status).find(({ staleSince }) => staleSince !== null)
   if (stale?.synced) sentences.push(`The view has been stale since ${timeOfDay(stale.staleSince!)}.`)
   if (stale?.lastError) sentences.push(stale.lastError.message)
-  return new Error(sentences.join(' '))
+  return new TimedOut(sentences.join(' '))
 }
 
 /** As in kubectl, `-o` prints each object in place of the words. */
