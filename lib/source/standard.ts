@@ -5,7 +5,7 @@ import type { AnyObject, WatchFrame } from '../api/objects.js'
 import { frameError } from '../api/status.js'
 import { FrameReader } from '../wire/frame-reader.js'
 import type { ListItem } from '../wire/list.js'
-import type { Collection, Listener } from './collection.js'
+import type { Collection } from './collection.js'
 import { named, versionOf } from './named.js'
 import { PagedList } from './paged-list.js'
 import { probeVersion } from './probe.js'
@@ -37,7 +37,8 @@ export function standardSource(
       // With no version, asking for bookmarks would make it a streaming list.
       if (!resourceVersion) Object.assign(query, { allowWatchBookmarks: undefined })
       // The machine has the idle timer, which then serves every source.
-      return framesOf(collection, await collection.open('watch', query, signal, Infinity), collection.listener)
+      const body = await collection.open('watch', query, signal, Infinity)
+      return framesOf(collection, body, () => signal.aborted || collection.listener?.reading())
     },
     async probe({ resourceVersion, signal }) {
       await prepare(signal)
@@ -46,11 +47,11 @@ export function standardSource(
   }
 }
 
-function framesOf(collection: Collection, body: Guard<Uint8Array>, listener?: Listener): AsyncIterable<WatchFrame[]> {
+function framesOf(collection: Collection, body: Guard<Uint8Array>, onRead?: () => void): AsyncIterable<WatchFrame[]> {
   const Frames = collection.sharing.as?.Frames ?? FrameReader
   const reader = new Frames(() => collection.read(body), collection.limits, collection.options)
   return iteratorOver(
-    () => (listener?.reading(), reader.next()),
+    () => (onRead?.(), reader.next()),
     () => body.close(),
   )
 }

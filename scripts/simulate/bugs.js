@@ -2,7 +2,8 @@ const has = (plan, name) => plan.faults.some(fault => fault.name === name)
 const isBounded = plan => plan.options.maxLagMs < 20_000
 const isHealthy = plan => plan.healthy && plan.wire.checked
 const escapes = plan => plan.timed && plan.wire.checked
-const lags = plan => has(plan, 'lagging cache')
+const abortsWhileBusy = ({ options, restarts }) =>
+  options.ackWindow < 3 && Array.isArray(options.namespace) && restarts.some(({ how }) => how === 'signal')
 
 /**
  * Realistic mistakes, as `[name, file in lib/, text that it holds once, what replaces that]`.
@@ -67,7 +68,13 @@ const rows = [
     '(this.#closed && this.waitingSince === null) return done',
   ],
   ['let a backoff outlive a stop', 'api/clock.ts', 'onAbort(signal, wake)', '() => {}'],
-  ["drop a prefetched page's rejection", 'source/paged-list.ts', 'opening.catch(', 'void ('],
+  [
+    "drop a prefetched page's rejection",
+    'source/paged-list.ts',
+    'opening.catch(',
+    'void (',
+    plan => plan.options.pageSize < 4 && plan.names > 5 && plan.faults.length > 3,
+  ],
   ['merge a backlog across uids', 'cache/backlog.ts', '[older, newer]', '[newer]'],
   ['keep old index entries', 'cache/store.ts', 'this.delete(key)', ''],
   [
@@ -112,7 +119,7 @@ const rows = [
     'source/probe.ts',
     '!(await storeHasReached(collection, version, own))',
     'true',
-    plan => lags(plan) && plan.server.replicas > 1,
+    plan => has(plan, 'lagging cache'),
   ],
   [
     'check twice as often',
@@ -150,13 +157,7 @@ const rows = [
     'false',
     plan => plan.namespacesChange,
   ],
-  [
-    'miss a stop while the window is full',
-    'watch/driver.ts',
-    'this.#parts.owner.onClose?.()',
-    '',
-    plan => plan.options.ackWindow < 3 && plan.options.namespace?.map && plan.restarts[0],
-  ],
+  ['miss a stop while the window is full', 'watch/driver.ts', 'this.#parts.owner.onClose?.()', '', abortsWhileBusy],
   [
     "hide a poll's backlog from listeners",
     'watch/events/outbox.ts',

@@ -4,7 +4,8 @@ import { bugs } from './bugs.js'
 import { bundleLibrary, importLibrary } from './library.js'
 import { simulate } from './simulation.js'
 
-const maxSeeds = 3000
+// Most are skipped for a bug that only some plans can show.
+const maxSeedsFor = bug => (bug.suits ? 30_000 : 3000)
 
 // All are planted first, so that a patch that no longer applies fails at once.
 const sources = new Map()
@@ -14,7 +15,12 @@ const failures = new Map()
 const waiting = [...bugs]
 async function hunt() {
   for (let bug; (bug = waiting.shift());) {
-    const batch = await runBatch(sources.get(bug), { first: 1, last: maxSeeds, maxFailures: 1, bugName: bug.name })
+    const batch = await runBatch(sources.get(bug), {
+      first: 1,
+      last: maxSeedsFor(bug),
+      maxFailures: 1,
+      bugName: bug.name,
+    })
     failures.set(bug, batch.failures[0])
   }
 }
@@ -25,7 +31,7 @@ const width = Math.max(...bugs.map(bug => bug.name.length))
 let caught = 0
 for (const bug of bugs) {
   const failure = failures.get(bug)
-  let verdict = `NOT CAUGHT in ${maxSeeds} seeds`
+  let verdict = `NOT CAUGHT in ${maxSeedsFor(bug)} seeds`
   if (failure) {
     const control = await simulate(library, failure.seed, { count() {} })
     // A patch that only breaks the code, or a seed that fails anyway, shows nothing about the checks.

@@ -219,8 +219,14 @@ function impair({ network, plan, random, server, note }, conditions, onHealed) {
 }
 
 function lagCache(world) {
-  const { plan, random } = world
-  return impair(world, { lagMs: random.spread(plan.timed ? 6000 : 500, 200_000) })
+  const { network, plan, random, server } = world
+  const heal = impair(world, { lagMs: random.spread(plan.timed ? 6000 : 500, 200_000) })
+  // A failover may land on a cache that is behind the watch's own version.
+  if (!plan.timed && random.chance(0.5)) {
+    for (const replica of server.replicas) if (replica.lagMs > 0) replica.fallBack(random.between(1, 50))
+    network.reset()
+  }
+  return heal
 }
 
 function loseStore(world) {

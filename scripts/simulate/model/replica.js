@@ -35,6 +35,11 @@ export class Replica {
     for (const retry of this.#waiting.splice(0)) retry()
   }
 
+  /** As if it had been lagging for a while already. */
+  fallBack(revisions) {
+    this.#heldAt &&= Math.max(1, this.#heldAt - revisions)
+  }
+
   /** After a restore, it fills its cache anew. */
   restart() {
     this.#heldAt &&= this.#world.store.revision

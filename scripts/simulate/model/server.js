@@ -228,7 +228,7 @@ export class Server {
       const { revision } = exchange.replica
       // With no reads to lift it, a cache stays at the last write of its own resource.
       const reached = readsFromCache ? revision : store.log.findLast(record => record.revision <= revision)?.revision
-      if (reached > from) this.#sendBookmark(exchange, watch, reached)
+      if (reached > from && revision >= watch.sent) this.#sendBookmark(exchange, watch, reached)
     }
     const tick = () => {
       bookmark()
