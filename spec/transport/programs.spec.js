@@ -31,6 +31,17 @@ t.test('an open request keeps the process alive, and nothing else does', async t
   t.strictSame(await run('leave-open.js', { args: [JSON.stringify(scene)] }), { stdout: 'returned\n', stderr: '' })
 })
 
+t.test('a check that hangs over HTTP/1.1 does not keep the process alive', async t => {
+  let watch
+  function handle({ url }, response) {
+    if (url.startsWith('/watch')) (watch = response).write('\n')
+    else watch.end()
+  }
+  const { url } = await serve(t, { protocol: 'https', handle })
+  const args = [JSON.stringify({ server: url, ca: authority.cert })]
+  t.strictSame(await run('leave-check.js', { args }), { stdout: 'timers: 0\n', stderr: '' })
+})
+
 t.test('the example in the manual lists, writes and watches', async t => {
   const server = await startTestServer()
   t.teardown(() => server.close())

@@ -9,6 +9,7 @@ import { codeOf, dialError, lostError, proxyError, reasonOf, unsendableError } f
 import { proxyHeaders } from '../dial/proxy-choice.js'
 import { type Outgoing, shortenWatch } from '../portable/request.js'
 import { feed, requestHeaders, responseHeaders } from '../streams.js'
+import { backgroundClock } from '../timers.js'
 
 export async function openHttp1(stack: SocketStack, socket: Duplex, context: ConnectionContext): Promise<Connection> {
   return new Http1Connection(stack, socket, context, await loadHttp1())
@@ -54,7 +55,7 @@ class Http1Connection extends Connection {
         process.nextTick(() => this.release(exchange))
       },
     })
-    exchange.bound(lifetimeMs)
+    exchange.bound(lifetimeMs, request.background ? backgroundClock(this.context.clock) : undefined)
     try {
       outgoing = this.#start(this.stack, this.#socket, {
         method: request.method,

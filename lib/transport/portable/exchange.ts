@@ -107,9 +107,8 @@ export class Exchange implements BodyProducer {
    * With no PING, fails the exchange when its reader has waited too long. A watch that the server ends after
    * `lifetimeMs` is overdue just after that; a reader who comes back later still gets time to take its backlog.
    */
-  bound(lifetimeMs?: number): void {
+  bound(lifetimeMs?: number, clock = this.#clock): void {
     if (this.#finished || this.#boundMs) return
-    const clock = this.#clock
     this.#lifetimeMs = lifetimeMs
     const boundMs = (this.#boundMs = lifetimeMs ? lifetimeMs + graceMs : unguardedBoundMs)
     const patienceMs = lifetimeMs ? graceMs : boundMs
