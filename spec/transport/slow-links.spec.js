@@ -37,6 +37,28 @@ t.test('250 KB/s over a 100 KB/s link shows once before it is 5 s behind, and en
   t.ok(rest[0].at > 50_000, 'the last of 5 MB arrives after 50 s')
 })
 
+t.test('a quiet watch stays reported for as long as a busy one fills the link', async t => {
+  const clock = new FakeClock()
+  const meter = new LinkMeter({ clock, intervalMs: 2000, streamWindowBytes })
+  const [quiet, busy, reports] = [{ receivedBytes: 0 }, { receivedBytes: 0 }, []]
+  meter.add(quiet, since => reports.push(since))
+  meter.add(busy, () => {})
+  async function ping(roundTripMs, bytes) {
+    const answer = meter.mark(40, false)
+    for (let ms = 0; ms < roundTripMs; ms += 20) {
+      await clock.advance(20)
+      meter.tick(true)
+    }
+    busy.receivedBytes += bytes
+    answer()
+  }
+  await ping(5200, 520_000)
+  await ping(2600, 260_000)
+  t.strictSame(reports, [0])
+  await ping(40, 0)
+  t.strictSame(reports, [0, null])
+})
+
 t.test('no backlog is reported', async t => {
   const rows = [
     ['for a busy stream 300 ms away', { changes: () => 500, link: 10_000, roundTripMs: 300 }],

@@ -88,14 +88,18 @@ export class LinkMeter {
       // With no queue on the link, only its window can hold a stream back, and that lets half of it through or more.
       const isQuick = roundTripMs <= leastMs + Math.max(100, leastMs / 2)
       const allowedBytes = isQuick ? (this.#options.streamWindowBytes * 3) / 8 : fewBytes
+      const caughtUp: Gauge[] = []
       this.#anyBehind = false
       for (const [stream, bytes] of before) {
         const gauge = this.#gauges.get(stream)
         if (!gauge) continue
         gauge.behind = (held && gauge.behind) || stream.receivedBytes - bytes >= allowedBytes
         if (gauge.behind) this.#anyBehind = true
-        else this.#catchUp(gauge, sentAt)
+        else caughtUp.push(gauge)
       }
+      // After a slow answer, or while another stream fills the link's queue, it would soon be reported again.
+      const isClear = roundTripMs < patienceMs && (isQuick || !this.#anyBehind)
+      for (const gauge of caughtUp) this.#catchUp(gauge, sentAt, isClear)
     }
   }
 
@@ -114,10 +118,9 @@ export class LinkMeter {
     }
   }
 
-  #catchUp(gauge: Gauge, sentAt: number): void {
+  #catchUp(gauge: Gauge, sentAt: number, isClear: boolean): void {
     gauge.caughtUpAt = sentAt
-    // After a slower answer it would be reported again before the next one came.
-    if (!gauge.reported || this.#lastMs! >= patienceMs) return
+    if (!gauge.reported || !isClear) return
     gauge.reported = false
     gauge.onBacklog(null)
   }
