@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { Exchange } from './exchange.js'
 import type { Store } from './storage/store.js'
 
@@ -12,6 +13,7 @@ interface Outage {
 }
 
 const lagSampleMs = 10
+const cacheWaitMs = 3000
 
 /** Lets one server play several replicas, by making it unwell on some connections only. */
 export class Replicas {
@@ -46,6 +48,15 @@ export class Replicas {
   holdUntilHealed({ response }: Exchange, answer: () => void): void {
     this.#held.add(answer)
     response.once('close', () => this.#held.delete(answer))
+  }
+
+  /** As a real server does before a consistent read: waits for its cache to reach the store, but not for long. */
+  async awaitCache(exchange: Exchange): Promise<void> {
+    const { revision } = this.#store
+    const until = performance.now() + cacheWaitMs
+    while (this.cachedRevision(exchange) < revision && performance.now() < until) {
+      await sleep(lagSampleMs, undefined, { ref: false })
+    }
   }
 
   heal(): void {

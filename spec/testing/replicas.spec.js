@@ -90,6 +90,15 @@ t.test('a lagging cache holds back changes and refuses probes, while lists are c
   t.ok(performance.now() - writtenAt >= 100)
 })
 
+t.test("a check's read waits for a lagging cache, and no longer than a real server does", async t => {
+  const { server, send } = await setUpWatching(t)
+  server.faults.lagCache()
+  const { resourceVersion } = server.create('pods', named('a')).metadata
+  const askedAt = performance.now()
+  t.equal((await send(pods, check)).json.metadata.resourceVersion, resourceVersion)
+  t.ok(performance.now() - askedAt >= 3000)
+})
+
 t.test('a replica that is shutting down fails /readyz alone', async t => {
   const { server, send } = await setUpWatching(t)
   server.faults.beginShutdown()
