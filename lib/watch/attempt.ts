@@ -52,7 +52,7 @@ export class Attempt {
       link?.onDraining?.(() => {
         // Only our own transport is known to keep its bound on a connection that drains.
         const guarded = link.request !== undefined && link.staleBoundMs !== unguardedBoundMs
-        this.#tell({ type: 'draining', guarded, now: clock.now(), jitter: clock.random() })
+        this.#tell({ type: 'draining', guarded, lifetimeMs, now: clock.now(), jitter: clock.random() })
       })
       for (pace.reading(); this.#take(await stream.read(), signal); pace.reading()) {
         if (this.#slice.endIfLong()) await new Promise<void>(resolve => clock.setTimer(resolve, 0))

@@ -60,7 +60,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     const journal = new Journal(outbox, collection, options.shard, saved)
     const reporter = new Reporter(options.onError, transport.host, clock, () => health.phase)
     const evidence = new Evidence(options, collection, () => journal.deliveredVersion())
-    const pace = new Pace(clock, outbox)
+    const pace = new Pace(clock, outbox, owner.blockedSince)
     const state = initial(options, journal)
     const observed = { options, collection, journal, evidence, pace, reporter }
     const health: Health = new Health(observed, state)

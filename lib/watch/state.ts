@@ -105,7 +105,13 @@ export type News =
   | { readonly type: 'asking'; readonly unattendedMs: number; readonly unproven: boolean }
   | { readonly type: 'listing' | 'opened' | 'settled' | 'heard' | 'syncDue' | 'probeDue' }
   | { readonly type: 'probed'; readonly outcome: ProbeOutcome; readonly jitter: number }
-  | { readonly type: 'draining'; readonly guarded: boolean; readonly now: number; readonly jitter: number }
+  | {
+      readonly type: 'draining'
+      readonly guarded: boolean
+      readonly lifetimeMs: number
+      readonly now: number
+      readonly jitter: number
+    }
 
 /** `rejected` is for a server that will never answer the question, and `silent` for no answer where one is owed. */
 export type ProbeOutcome = 'passed' | 'rejected' | 'failed' | 'refused' | 'silent' | RelistCause

@@ -17,6 +17,8 @@ const shortestOutageMs = 2000
 const restoreSpreadMs = 1000
 const moveWithinMs = 1500
 const movesPerMinute = 2
+// A stream this short moves by itself, and cutting it would lose the proof that its end gives.
+const shortStreamMs = 5000
 
 const calm: Streaks = { network: 0, refusal: 0, relist: 0, strikes: 0, expiries: 0 }
 const relisting: Listing = { phase: 'relisting' }
@@ -141,7 +143,7 @@ function whileWatching(state: State, place: Watching, input: Input): Step {
     case 'probed':
       return probed(state, place, input)
     case 'draining':
-      return draining(state, place, input)
+      return input.lifetimeMs <= shortStreamMs ? { state } : draining(state, place, input)
     case 'polled':
       return accept({ ...state, streaks: calm }, place)
     case 'ended':

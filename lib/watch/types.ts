@@ -128,6 +128,8 @@ export interface Owner extends Sharing {
   readonly onOffer?: (deliver: () => boolean) => void
   /** Stands between the machine and its source. `prepare` has the server say what type the objects are. */
   readonly wrap?: (source: Source, prepare: (signal: AbortSignal) => Promise<void>) => Source
+  /** Since when a consumer that also reads other machines has kept the event loop too busy for all of them. */
+  readonly blockedSince?: () => number | null
   /** Set by the machine: drops the work under way, and lists. */
   restart?: () => void
   /** Called when `versionIn()` may have moved. */

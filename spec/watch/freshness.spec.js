@@ -1,5 +1,6 @@
 import t from 'tap'
 import { VigilError, WatchMachine } from '../../lib/core.js'
+import { createClient } from '../../lib/index.js'
 import { FakeClock } from '../support/fake-clock.js'
 import { record, take } from '../support/rig.js'
 import { object, scripted, ScriptedTransport } from '../support/scripted.js'
@@ -200,6 +201,40 @@ t.test('with maxLagMs, a silent stream is replaced within the bound', async t =>
   t.strictSame([transport.count('watch'), transport.last('watch').query.resourceVersion], [2, '10'])
 })
 
+t.test('short streams that come and go while the view is stale are not announced', async t => {
+  const parts = await checked(t, { maxLagMs: 5000, checks: false })
+  await serve(parts, 10_000, () => undefined)
+  const told = []
+  parts.watch.onStatus(({ staleSince }) => told.push(staleSince !== null))
+  const { ended } = parts.watch.status.reconnects
+  await serve(parts, 10_000, () => undefined)
+  t.ok(parts.watch.status.reconnects.ended > ended + 2)
+  t.strictSame(told, [])
+  await serve(parts, 10_000, () => 'v')
+  t.equal(told.at(-1), false)
+})
+
+t.test('a sample from before a refusal does not turn the checks back on', async t => {
+  const { clock, watch, observer, sample } = await checked(t, { maxLagMs: 5000 })
+  const old = { sentAt: clock.now(), answeredAt: clock.now(), resourceVersion: '11' }
+  await clock.advance(100)
+  observer().onVerdict('off')
+  observer().onSample(old, 10_000)
+  t.strictSame([watch.status.checks.connection, watch.status.staleSince], ['off', null])
+  sample('10')
+  t.equal(watch.status.checks.connection, 'passing')
+})
+
+t.test('GOAWAY does not cut a short stream, whose end is its proof', async t => {
+  const { clock, transport, watch } = await checked(t, { maxLagMs: 5000, checks: false })
+  await clock.advance(2000)
+  transport.last('watch').end()
+  await clock.advance()
+  const stream = transport.last('watch').open(200, { link: { staleBoundMs: 5000, onDraining: listener => listener() } })
+  await clock.advance(1900)
+  t.strictSame([stream.aborted, watch.status.reconnects.goaway], [false, 0])
+})
+
 /** Twenty changes a second for ten seconds, then none. `handle` is given a way to spend time on each. */
 async function busy(t, handle) {
   const { clock, transport, watch } = scripted(t)
@@ -224,6 +259,57 @@ async function busy(t, handle) {
   await clock.advance(40_000)
   return { announced, inLoop }
 }
+
+/** The same over five namespaces in turn, with a handler that blocks. */
+async function busyNamespaces(t, blockMs) {
+  const [clock, transport] = [new FakeClock(), new ScriptedTransport()]
+  const client = await createClient({ transport })
+  t.teardown(() => client.close())
+  const namespace = ['a', 'b', 'c', 'd', 'e']
+  const watch = client.watch('/api/v1/pods', { clock, namespace })
+  const first = take(watch, 1)
+  for (let n = 0; n < namespace.length; n++) {
+    await clock.advance()
+    transport.calls
+      .find(call => call.kind === 'list' && !call.isAnswered)
+      .list([], { resourceVersion: 'v' }).isAnswered = true
+  }
+  await clock.advance()
+  const streams = transport.calls.filter(call => call.kind === 'watch').map(call => call.open())
+  await first
+  await clock.advance()
+  const [announced, inLoop, startedAt] = [[], [], clock.now()]
+  watch.onStatus(
+    ({ staleSince }) => (staleSince !== null) !== (announced.at(-1) ?? false) && announced.push(staleSince !== null),
+  )
+  for (let n = 0; n < 200; n++) clock.setTimer(() => streams[n % 5].send('ADDED', object(`${n}`, `v${n}`)), 50 * n)
+  void (async () => {
+    for (let n = 0; n < 200; n++) {
+      const { value } = await watch.next()
+      const lagMs = clock.now() - startedAt - 50 * value.object.metadata.name
+      inLoop.push({ lagMs, staleMs: clock.wallTime() - (watch.status.staleSince ?? clock.wallTime()) })
+      clock.block(blockMs)
+    }
+    void watch.next()
+  })()
+  await clock.advance(40_000)
+  return { announced, inLoop }
+}
+
+t.test('a consumer that blocks and falls behind several namespaces is stale, from before what it lacks', async t => {
+  const { announced, inLoop } = await busyNamespaces(t, 125)
+  t.ok(inLoop.length === 200 && inLoop.at(-1).lagMs > 12_000)
+  t.strictSame(
+    inLoop.filter(({ lagMs, staleMs }) => lagMs > 1000 && staleMs < lagMs),
+    [],
+  )
+  t.strictSame(announced, [true, false])
+})
+
+t.test('one that blocks and keeps up with several namespaces is never stale', async t => {
+  const { announced, inLoop } = await busyNamespaces(t, 40)
+  t.strictSame([announced, inLoop.length, inLoop.some(each => each.staleMs > 0)], [[], 200, false])
+})
 
 const waitFor = ms => clock => new Promise(resolve => clock.setTimer(resolve, ms))
 for (const [how, handle] of Object.entries({ awaits: waitFor(125), blocks: clock => clock.block(125) })) {

@@ -88,7 +88,7 @@ for (const [claim, inputs, want] of streams) {
 }
 
 const forbidden = { ...refused, unwatchable: true }
-const draining = guarded => ({ type: 'draining', guarded, now: 0, jitter: 1 })
+const draining = guarded => ({ type: 'draining', guarded, lifetimeMs: 300_000, now: 0, jitter: 1 })
 const moves = guarded => [...synced, ...times(2, draining(guarded), { ...empty, cause: 'goaway' }), draining(guarded)]
 const effects = [
   ['SYNCED waits for the watch', [listed], 'sync', undefined],

@@ -11,6 +11,8 @@ export class Member {
   /** Counts the machine's latest event as delivered. False if the machine has been closed since. */
   deliver = (): boolean => true
   onClose = (): void => {}
+  /** Set by the watch that reads it. */
+  blockedSince = (): number | null => null
   isStarted = false
   /** It has left or come back, and the consumer has not yet had the list that shows it. */
   isChanging = false
@@ -27,6 +29,7 @@ export class Member {
       ...shared,
       onOffer: deliver => (this.deliver = deliver),
       onClose: () => this.onClose(),
+      blockedSince: () => this.blockedSince(),
       wrap: (source, prepare) => this.#unlessLeft(source, prepare),
     }
     this.machine = build(this.#owner)

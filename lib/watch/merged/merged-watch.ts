@@ -1,9 +1,10 @@
-import { systemClock } from '../../api/clock.js'
+import { type Clock, systemClock } from '../../api/clock.js'
 import { alreadyConsumed, done, iteratorOver, Takers } from '../../api/iteration.js'
 import type { Host } from '../../api/transport.js'
 import { checkHonourable, sealCheckpoint, selectionOf } from '../events/checkpoint.js'
 import { ackWindowOf, checkAck } from '../options.js'
 import type { Checkpoint, MachineOptions, SyncedEvent, Watch, WatchEvent, WatchStatus } from '../types.js'
+import { Pace } from '../status/pace.js'
 import { Reporter } from '../status/reporter.js'
 import type { Member } from './member.js'
 import { MergedStatus } from './merged-status.js'
@@ -39,6 +40,10 @@ export class MergedWatch implements Watch {
   readonly #earlySyncs: Arrival[] = []
   /** Members that have left, and stay only until their last events are finished. */
   readonly #leaving = new Set<Member>()
+  readonly #clock: Clock
+  readonly #consumer = { askedAt: Infinity }
+  /** A handler that blocks holds up every namespace, and each alone would take that time for waiting. */
+  readonly #pace: Pace
   #recent: Delivery[] = []
   #inHand: Delivery | undefined
   #started = false
@@ -48,6 +53,8 @@ export class MergedWatch implements Watch {
   constructor(options: MachineOptions, members: Member[], host: Host | undefined) {
     this.#options = options
     const { clock = systemClock, onError } = options
+    this.#clock = clock
+    this.#pace = new Pace(clock, this.#consumer)
     this.statuses = new MergedStatus(this.members, clock, new Reporter(onError, host, clock, () => this.status.phase))
     for (const member of members) this.add(member)
   }
@@ -98,6 +105,7 @@ export class MergedWatch implements Watch {
 
   async close(): Promise<void> {
     this.#closed = true
+    this.#pace.streamClosed()
     this.#takers.serve()
     await Promise.all([...this.members.values()].map(member => member.machine.close()))
     this.statuses.flush()
@@ -112,6 +120,7 @@ export class MergedWatch implements Watch {
       this.#started = true
       this.begin()
     }
+    this.#consumer.askedAt = this.#clock.now()
     this.#take()
     return this.#takers.next()
   }
@@ -137,6 +146,7 @@ export class MergedWatch implements Watch {
 
   protected add(member: Member): void {
     this.members.set(member.namespace, member)
+    member.blockedSince = () => this.#pace.behindSince
     if (!member.isLate) this.#unsynced.add(member)
     // With a full window, no machine is being read, so none could say that it has ended.
     member.onClose = () => {
@@ -197,9 +207,18 @@ export class MergedWatch implements Watch {
         this.#unfinished.set(delivered, this.#inHand)
         this.#delivered.add(delivered)
       }
+      this.#startWork(delivered)
       return { done: false, value: delivered }
     }
     return done
+  }
+
+  #startWork({ type }: WatchEvent): void {
+    this.#consumer.askedAt = Infinity
+    this.#pace.arrived()
+    // The time that a list took is no backlog.
+    if (type === 'SYNCED') this.#pace.reset(this.#clock.now())
+    this.#pace.reading()
   }
 
   #end<T>(result: T): T {

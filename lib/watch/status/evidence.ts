@@ -94,12 +94,17 @@ export class Evidence {
 
   turnOff(): void {
     this.verdict = 'off'
+    this.#soughtSince = this.#clock.now()
     this.#provenAt = undefined
     this.#samples = []
   }
 
   sampled(sample: StoreSample, cycleMs: number): void {
-    if (this.verdict === 'off') this.#soughtSince = sample.sentAt
+    if (this.verdict === 'off') {
+      // A new stream is given its connection's latest sample, which may be from before the refusal.
+      if (sample.sentAt < this.#soughtSince) return
+      this.#soughtSince = sample.sentAt
+    }
     if (this.awaitsSample) this.verdict = 'passing'
     this.#cycleMs = cycleMs || this.#cycleMs
     this.#samples.push(sample)

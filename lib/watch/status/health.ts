@@ -81,11 +81,11 @@ export class Health {
     const { place } = state
     const before = this.#state
     const isWatching = place.phase === 'watching'
+    const routine = this.phase === 'watching' && isWatching && !error
     if (cause) {
       if (countsAs) (this.#counts[countsAs] as Record<string, number>)[cause]!++
       if (error) this.failed(error)
       const now = this.#clock.now()
-      const routine = this.phase === 'watching' && isWatching && !error
       this.#gap ??= { since: this.#blindSince(cause, error), showAt: now + graceMs }
       if (!routine) this.#gap.showAt = now
       this.#lastBoundMs = this.#staleBoundMs()
@@ -99,9 +99,10 @@ export class Health {
       this.#gap = undefined
       this.#observed.reporter.endEpisode()
     }
+    // Streams that come and go during one staleness are no news.
+    const staysStale = routine && this.#announcedStaleSince !== null && !this.#isNews(this.#staleSince())
     return (
-      Boolean(cause) ||
-      hasCaughtUp ||
+      ((Boolean(cause) || hasCaughtUp) && !staysStale) ||
       state.probeRefused !== before.probeRefused ||
       isUnguarded(state) !== isUnguarded(before)
     )

@@ -18,6 +18,7 @@ export class Pace {
 
   readonly #clock: Clock
   readonly #consumer: { readonly askedAt: number }
+  readonly #blockedSince: (() => number | null) | undefined
   /** The wait that it still takes to show that the reader has caught up. */
   #owedMs = 0
   #readingSince = Infinity
@@ -25,7 +26,8 @@ export class Pace {
   #tickedAt = Infinity
   #cancelTick: (() => void) | undefined
 
-  constructor(clock: Clock, consumer: { readonly askedAt: number }) {
+  constructor(clock: Clock, consumer: { readonly askedAt: number }, blockedSince?: () => number | null) {
+    this.#blockedSince = blockedSince
     this.#clock = clock
     this.#consumer = consumer
     this.caughtUpAt = this.arrivedAt = clock.now()
@@ -33,7 +35,9 @@ export class Pace {
 
   /** Since when more has kept arriving than the reader has got through. Null if it keeps up. */
   get behindSince(): number | null {
-    return this.#owedMs > 0 && this.#owed(this.#clock.now()) > 0 ? this.caughtUpAt : null
+    const own = this.#owedMs > 0 && this.#owed(this.#clock.now()) > 0 ? this.caughtUpAt : null
+    const shared = this.#blockedSince?.() ?? null
+    return shared === null ? own : Math.min(shared, own ?? shared)
   }
 
   /** Nothing before this moment can lie unread. */
