@@ -12,6 +12,8 @@ import { type Schedule, usualLifetimeMs } from './status/evidence.js'
 const lateMs = 500
 // The server's cache needs a moment to pass its changes on to a stream.
 const dispatchMs = 100
+// Any longer, and a proxy was holding the headers.
+const maxHandshakeMs = 2000
 
 /** Gathers the evidence that one watch request gives, from the transport's checks and with `maxLagMs` from its own. */
 export class StreamCheck {
@@ -60,6 +62,7 @@ export class StreamCheck {
     const { options, collection, evidence, pace, health } = this.#parts
     const { clock } = collection
     this.#handshakeMs = clock.now() - this.#askedAt
+    health.handshakeMs = Math.max(0, Math.min(this.#handshakeMs, maxHandshakeMs))
     this.#judged(this.#verdict)
     if (this.#verdict === 'off') return
     const { lifetimeMs } = this.schedule
@@ -87,7 +90,7 @@ export class StreamCheck {
     const { collection, evidence, pace, health } = this.#parts
     const endsAt = this.#askedAt + this.#lifetimeMs
     const overdueMs = collection.clock.now() - endsAt
-    if (!(overdueMs > -dispatchMs && overdueMs < lateMs + Math.min(this.#handshakeMs, 2000))) return false
+    if (!(overdueMs > -dispatchMs && overdueMs < lateMs + health.handshakeMs)) return false
     const sample = this.#samples.findLast(each => each.answeredAt < endsAt - dispatchMs)
     const keptUp = collection.clock.now() - pace.caughtUpAt < lateMs && health.backlogSince === null
     const rulesOutRestore = !doubtful || compareVersions(sample?.resourceVersion, this.#from) !== undefined

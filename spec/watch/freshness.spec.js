@@ -214,6 +214,19 @@ t.test('short streams that come and go while the view is stale are not announced
   t.equal(told.at(-1), false)
 })
 
+t.test('a routine reconnect may take a second longer than the last one did', async t => {
+  const { clock, transport, watch } = await checked(t, { checks: false })
+  async function reconnect(takesMs) {
+    await clock.advance(30_000)
+    transport.last('watch').end()
+    await clock.advance(takesMs)
+    const isStale = watch.status.staleSince !== null
+    transport.last('watch').open()
+    return isStale
+  }
+  t.strictSame([await reconnect(900), await reconnect(1200), await reconnect(2300)], [false, false, true])
+})
+
 t.test('a sample from before a refusal does not turn the checks back on', async t => {
   const { clock, watch, observer, sample } = await checked(t, { maxLagMs: 5000 })
   const old = { sentAt: clock.now(), answeredAt: clock.now(), resourceVersion: '11' }

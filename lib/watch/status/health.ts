@@ -29,6 +29,8 @@ export class Health {
   heardAt: number | null = null
   /** Since when the stream's bytes have been queued on a slow link. */
   backlogSince: number | null = null
+  /** What the last stream took to open. Over HTTP/1.1 each costs a dial, which from afar outlasts the grace. */
+  handshakeMs = 0
 
   readonly #counts = {
     reconnects: { ended: 0, goaway: 0, idle: 0, dead: 0, network: 0, refused: 0 },
@@ -86,7 +88,7 @@ export class Health {
       if (countsAs) (this.#counts[countsAs] as Record<string, number>)[cause]!++
       if (error) this.failed(error)
       const now = this.#clock.now()
-      this.#gap ??= { since: this.#blindSince(cause, error), showAt: now + graceMs }
+      this.#gap ??= { since: this.#blindSince(cause, error), showAt: now + graceMs + this.handshakeMs }
       if (!routine) this.#gap.showAt = now
       this.#lastBoundMs = this.#staleBoundMs()
       this.#link = undefined
