@@ -21,7 +21,12 @@ export interface Gateway {
   close(): Promise<void>
 }
 
-export async function startGateway(cluster: Cluster, replica: { port: number }): Promise<Gateway> {
+/** `reusesUpstream` spares a handshake for each request, but `silenceStreams()` then hits new requests too. */
+export async function startGateway(
+  cluster: Cluster,
+  replica: { port: number },
+  { reusesUpstream = false } = {},
+): Promise<Gateway> {
   const { sandbox, admin } = cluster
   const command = findHaproxy()
   const upstream = await startRelay({ port: replica.port })
@@ -37,7 +42,7 @@ global
   tune.h2.initial-window-size 4194304
 defaults
   mode http
-  option http-server-close
+  ${reusesUpstream ? 'http-reuse always' : 'option http-server-close'}
   timeout connect 1h
   timeout client 1h
   timeout server 1h

@@ -12,7 +12,7 @@ try {
   if (specs.length === 0) throw new Error(`${folder} holds no specs.`)
   // Here, so that a download does not count against the first spec's timeout.
   console.log(`Testing against ${kubernetesBinaries().apiserver}`)
-  const { status, error } = spawnSync('tap', ['--jobs=1', '--timeout=600', ...specs], { stdio: 'inherit' })
+  const { status, error } = spawnSync('tap', ['--jobs=2', '--timeout=600', ...specs], { stdio: 'inherit' })
   if (error) throw new Error(`tap did not run (${error.code}). Use: npm run test:cluster`)
   process.exitCode = status ?? 1
 } catch (error) {

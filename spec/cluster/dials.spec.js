@@ -28,20 +28,21 @@ async function countDials(t, { namespace, token, count }) {
   }
   await until(() => watches.every(watch => watch.status.staleSince === null))
 
+  const countDraining = () =>
+    client.transport.status.sessions.reduce((sum, session) => sum + (session.draining ? session.streams : 0), 0)
   let changes = 0
   const isAtRest = async () => {
     const dialsBefore = relay.connections
     const { metadata } = await cluster.admin.patch(`${path}/shared`, { data: { change: String(changes++) } })
     await until(() => seen.every(version => version === metadata.resourceVersion))
-    const { sessions } = client.transport.status
-    const draining = sessions.reduce((sum, session) => sum + (session.draining ? session.streams : 0), 0)
-    const staying = watches.filter(({ status }) => status.staleBoundMs > 6000 && status.reconnects.goaway >= 2).length
-    return relay.connections === dialsBefore && draining === staying
+    const staying = watches.filter(({ status }) => status.reconnects.goaway >= 2).length
+    return relay.connections === dialsBefore && countDraining() <= staying
   }
   await until(isAtRest, 'no watch is about to move', 120_000)
   const weak = watches.filter(watch => watch.status.staleBoundMs > 6000).length
-  t.comment(`${count} watches: ${relay.connections} dials, ${weak} left on a draining session`)
-  return { dials: relay.connections, weak }
+  t.comment(`${count} watches: ${relay.connections} dials, ${countDraining()} left on a draining session`)
+  t.equal(weak, 0, 'a draining session keeps the 5 s bound')
+  return { dials: relay.connections, draining: countDraining() }
 }
 
 t.test('a thousand watches under random GOAWAYs come to rest after a bounded number of dials', async t => {
@@ -52,11 +53,11 @@ t.test('a thousand watches under random GOAWAYs come to rest after a bounded num
   t.ok(dials <= requests / streamLimit + 2 * goawayChance * requests, `${dials} dials`)
 })
 
-t.test('an anonymous watch, whose every request may draw a GOAWAY, comes to rest and shows its bound', async t => {
+t.test('an anonymous watch, whose every request may draw a GOAWAY, comes to rest and keeps its bound', async t => {
   await cluster.admin.createNamespace('public')
   await cluster.admin.grant({ user: 'system:anonymous', namespace: 'public', resources: ['configmaps'] })
-  const { dials, weak } = await countDials(t, { namespace: 'public', count: 1 })
+  const { dials, draining } = await countDials(t, { namespace: 'public', count: 1 })
   // Servers send GOAWAY to anonymous clients since 1.29; before that, only by chance.
-  if (cluster.minorVersion >= 29) t.equal(weak, 1)
+  if (cluster.minorVersion >= 29) t.equal(draining, 1)
   t.ok(dials <= 8, `${dials} dials`)
 })

@@ -1,24 +1,14 @@
 import t from 'tap'
-import { createClient } from '../../lib/index.js'
 import { crdVersion } from '../../scripts/cluster/admin.js'
 import { startCluster } from '../../scripts/cluster/cluster.js'
 import { advanceRevision, createScene, stateOf } from '../../scripts/cluster/scene.js'
 import { until } from '../support/until.js'
+import { everyStep, finish, follow, followScene } from './follow.js'
 
 const cluster = await startCluster()
 const { admin } = cluster
 t.teardown(cluster.close)
 
-const everyStep = [
-  'ADDED created',
-  'MODIFIED changed',
-  'MODIFIED changed',
-  'DELETED deleted',
-  'DELETED recreated',
-  'ADDED recreated',
-  'ADDED brief',
-  'DELETED brief',
-]
 // By name, and in the order delivered within one name.
 const netChanges = [
   'MODIFIED changed',
@@ -29,52 +19,6 @@ const netChanges = [
 ]
 const byName = lines => lines.toSorted((a, b) => a.split(' ')[1].localeCompare(b.split(' ')[1]))
 
-/** Runs a watch with default settings until its first SYNCED. `log` holds what came after that. */
-async function follow(t, clientOptions, resource, options) {
-  const client = await createClient(clientOptions)
-  t.teardown(() => client.close())
-  const errors = []
-  const watch = client.watch(resource, { ...options, onError: error => errors.push(error) })
-  const view = new Map()
-  const all = []
-  const consume = async () => {
-    for await (const { type, object, cause, inferred } of watch) {
-      all.push(object ? `${type} ${object.metadata.name}${inferred ? ' (inferred)' : ''}` : `SYNCED ${cause}`)
-      if (type === 'DELETED') view.delete(object.metadata.name)
-      else if (object) view.set(object.metadata.name, stateOf(object))
-    }
-  }
-  consume().catch(t.threw)
-  const start = await until(() => all.findIndex(line => line.startsWith('SYNCED')) + 1, 'the first SYNCED')
-  const isLive = () => watch.status.phase === 'watching' && watch.status.staleSince === null
-  await until(isLive)
-  const log = () => all.slice(start)
-  const hears = line => until(() => log().includes(line), line, 120_000)
-  return { watch, view, errors, all, log, hears, isLive }
-}
-
-async function followScene(t) {
-  const scene = await createScene(cluster)
-  t.teardown(() => scene.relay.close())
-  const follower = await follow(t, scene.clientOptions, 'configmaps', { namespace: scene.namespace })
-  return { scene, ...follower, ...(await proveLive(scene, follower)) }
-}
-
-/** A fault must find the stream open, and only an event shows that it is. */
-async function proveLive(scene, follower) {
-  await scene.change('kept', 'before')
-  await follower.hears('MODIFIED kept')
-  return { log: () => follower.log().slice(1) }
-}
-
-/** A last change marks the end, so that nothing which comes late goes unseen. */
-async function finish(t, { scene, hears, view, log }) {
-  await scene.create('last')
-  await hears('ADDED last')
-  t.ok((await scene.truth())(view), 'the view equals the server')
-  return log().slice(0, -1)
-}
-
 const networkFaults = [
   ['a relay that silently drops all bytes', relay => relay.blackHole()],
   ['a reset', relay => relay.reset()],
@@ -82,7 +26,7 @@ const networkFaults = [
 ]
 for (const [fault, begin, last] of networkFaults) {
   t.test(`after ${fault} every step arrives, with no relist`, async t => {
-    const run = await followScene(t)
+    const run = await followScene(t, cluster)
     const { relay } = run.scene
     const connectionsBefore = relay.connections
     begin(relay)
@@ -95,7 +39,7 @@ for (const [fault, begin, last] of networkFaults) {
 }
 
 t.test('a checkpoint resumes with no list while its history lasts', async t => {
-  const { scene, watch } = await followScene(t)
+  const { scene, watch } = await followScene(t, cluster)
   const resumeFrom = JSON.parse(JSON.stringify(watch.checkpoint()))
   await watch.close()
   await scene.mutate()
@@ -105,7 +49,7 @@ t.test('a checkpoint resumes with no list while its history lasts', async t => {
 })
 
 t.test('when the server restarts and history expires', async t => {
-  const [live, stopped] = [await followScene(t), await followScene(t)]
+  const [live, stopped] = [await followScene(t, cluster), await followScene(t, cluster)]
   const resumeFrom = JSON.parse(JSON.stringify(stopped.watch.checkpoint()))
   await stopped.watch.close()
   live.scene.relay.refuse()
@@ -134,12 +78,26 @@ t.test('when the server restarts and history expires', async t => {
   })
 })
 
+/** As a user who may read one name and no other. */
+async function followOneByName(t) {
+  const scene = await createScene(cluster)
+  t.teardown(() => scene.relay.close())
+  const { namespace } = scene
+  await admin.grant({ user: 'user', namespace, resources: ['configmaps'], resourceNames: ['kept'] })
+  await until(() => admin.allows({ user: 'user', namespace, verb: 'list', resource: 'configmaps', name: 'kept' }))
+  const clientOptions = { ...scene.clientOptions, token: cluster.tokens.user }
+  return { scene, ...(await follow(t, clientOptions, 'configmaps', { namespace, name: 'kept' })) }
+}
+
 t.test('after an etcd restore the view goes back with the server', async t => {
-  const run = await followScene(t)
+  const run = await followScene(t, cluster)
+  const named = await followOneByName(t)
   const snapshot = cluster.snapshot()
   await advanceRevision(cluster)
   await run.scene.mutate()
   await run.hears('DELETED brief')
+  await named.scene.change('kept', 'lost')
+  await named.hears('MODIFIED kept')
   // The relay stays open, so the client meets the server at every stage of its start.
   await cluster.restore(snapshot)
   await run.hears('SYNCED relist')
@@ -152,16 +110,15 @@ t.test('after an etcd restore the view goes back with the server', async t => {
     'DELETED recreated (inferred)',
     'ADDED recreated',
   ])
+  await named.hears('SYNCED relist')
+  t.strictSame(named.log(), ['MODIFIED kept', 'MODIFIED kept', 'SYNCED relist'], 'under resourceNames too')
 })
 
 t.test('rights that are withdrawn are reported, and their return needs no relist', async t => {
   const scene = await createScene(cluster)
   t.teardown(() => scene.relay.close())
   const { namespace } = scene
-  const isAllowed = async () => {
-    const spec = { user: 'user', resourceAttributes: { namespace, verb: 'watch', resource: 'configmaps' } }
-    return (await admin.create('/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec })).status.allowed
-  }
+  const isAllowed = () => admin.allows({ user: 'user', namespace, verb: 'watch', resource: 'configmaps' })
   const grant = () => admin.grant({ user: 'user', namespace, resources: ['configmaps'] })
   const binding = await grant()
   await until(isAllowed)
