@@ -5,7 +5,7 @@ import { bundleLibrary, importLibrary } from './library.js'
 import { simulate } from './simulation.js'
 
 const usage = 'Usage: npm run simulate -- [--seeds COUNT] [--from SEED] [--jobs COUNT] [--counts] | --seed SEED'
-const defaultSeeds = 2000
+const defaultSeeds = 1000
 
 function readArguments() {
   const number = { type: 'string' }
