@@ -1,5 +1,5 @@
 import { type Clock, sleep, systemClock } from '../api/clock.js'
-import { amend, closedError, invalidOption, type VigilError } from '../api/errors.js'
+import { amend, invalidOption, type VigilError } from '../api/errors.js'
 import type { AnyObject, KubeObject } from '../api/objects.js'
 import { isPathSegment } from '../api/paths.js'
 import { onAbort } from '../api/signals.js'
@@ -196,7 +196,6 @@ class ReconcileLoop implements Controller {
     }
     const names = this.#namesByKey.get(key) ?? new Map<string, string>()
     const reconciliation = new Reconciliation({
-      client: this.#cachesOwner.client,
       transport: this.#transport,
       closing: this.#stopped.signal,
       clock: this.#clock,
@@ -264,7 +263,7 @@ class ReconcileLoop implements Controller {
       await Promise.all(this.#turns)
     }
     const drained = await settlesWithin(finish(), drainTimeoutMs, this.#clock)
-    for (const reconciliation of this.#active.values()) reconciliation.abort(closedError('controller'))
+    for (const reconciliation of this.#active.values()) reconciliation.abandon()
     this.#closeCaches()
     this.#stopped.abort()
     // With work or writes still at large, the next leader had better wait for the lease to run out.

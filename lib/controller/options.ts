@@ -57,7 +57,9 @@ export function cacheSpecsOf(client: Client, resource: Resource, options: Contro
       ...(role === 'watched' && { map: aFunction }),
     })
     if (role === 'watched' && !entry.map) throw invalidOption(`Give ${owner} a "map" function.`)
-    const selection = selectionOf({ namespace: options.namespace, ...entry })
+    // A path may name a namespace too.
+    const inherited = options.namespace ?? parseResource(resource).namespace
+    const selection = selectionOf({ namespace: parseResource(entry.resource).namespace ?? inherited, ...entry })
     return { role, resource: entry.resource, selection, map: entry.map }
   }
   // `{ group, version, resource }` has a `resource` too.

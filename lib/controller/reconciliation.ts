@@ -1,4 +1,4 @@
-import { invalidOption, VigilError } from '../api/errors.js'
+import { closedError, invalidOption, VigilError } from '../api/errors.js'
 import type { AnyObject, Delivered } from '../api/objects.js'
 import { onAbort } from '../api/signals.js'
 import type { Caches } from './caches/caches.js'
@@ -25,6 +25,7 @@ export class Reconciliation {
   overdue = false
   readonly #parts: ReconciliationParts
   readonly #controller = new AbortController()
+  #cancelDeadline: (() => void) | undefined
 
   constructor(parts: ReconciliationParts) {
     this.#parts = parts
@@ -35,8 +36,10 @@ export class Reconciliation {
     return this.#controller.signal.aborted
   }
 
-  abort(reason: VigilError): void {
-    this.#controller.abort(reason)
+  /** The controller has closed without it, so its timer must not keep the process alive. */
+  abandon(): void {
+    this.#cancelDeadline?.()
+    this.#controller.abort(closedError('controller'))
   }
 
   async run(key: string, object: Delivered<AnyObject>, reconcile: ControllerOptions['reconcile']): Promise<Outcome> {
@@ -48,19 +51,18 @@ export class Reconciliation {
         return signal()
       },
       resource: resource => writes.resource(resource),
-      owned: resource => copyOf(caches.informerOf(resource, 'owned').byIndex('owner', object.metadata.uid)),
-      cache: resource => caches.informerOf(resource),
+      owned: resource => copyOf(caches.owned(resource, object.metadata.uid)),
+      cache: resource => caches.viewOf(resource),
     } as ReconcileContext
 
-    const cancelDeadline = clock.setTimer(() => {
+    this.#cancelDeadline = clock.setTimer(() => {
       const advice = 'Pass context.signal to whatever it waits for, or raise reconcileTimeoutMs.'
       const error = new VigilError('VIGIL_TIMEOUT', `The reconcile of ${key} took more than ${timeoutMs} ms. ${advice}`)
       this.overdue = true
-      this.abort(error)
+      this.#controller.abort(error)
       onOverdue(error)
     }, timeoutMs)
-    onAbort(this.#controller.signal, () => this.#isAbandoned() && cancelDeadline())
-    const unsubscribe = onAbort(caches.term, () => this.abort(caches.term!.reason as VigilError))
+    const unsubscribe = onAbort(caches.term, () => this.#controller.abort(caches.term!.reason))
 
     let result: Omit<Outcome, 'expectations'>
     try {
@@ -73,13 +75,8 @@ export class Reconciliation {
       result = { failure: { thrown } }
     }
     const expectations = await writes.end()
-    cancelDeadline()
+    this.#cancelDeadline()
     unsubscribe()
     return { ...result, expectations }
-  }
-
-  /** The controller has closed without it, so its timer must not keep the process alive. */
-  #isAbandoned(): boolean {
-    return (this.#controller.signal.reason as VigilError).code === 'VIGIL_CLOSED'
   }
 }

@@ -31,7 +31,7 @@ export interface ReconcileContext {
   resource<T extends KubeObject = AnyObject>(resource: Resource): ResourceClient<T>
   /** Copies of the cached objects that this one controls. Name the resource as in `owns`. */
   owned<T extends KubeObject = AnyObject>(resource: Resource): Delivered<T>[]
-  /** One of the controller's caches, named as in its options. The objects are shared: do not change them. */
+  /** The controller's caches of a resource, named as in its options. The objects are shared: do not change them. */
   cache<T extends KubeObject = AnyObject>(resource: Resource): Pick<Informer<Delivered<T>>, 'get' | 'list'>
 }
 

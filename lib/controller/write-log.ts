@@ -1,11 +1,11 @@
 import type { Clock } from '../api/clock.js'
-import { amend, asNetworkError, VigilError } from '../api/errors.js'
-import type { AnyObject, Delivered } from '../api/objects.js'
+import { amend, VigilError } from '../api/errors.js'
+import { type AnyObject, type Delivered, isRecord } from '../api/objects.js'
 import { aSignal } from '../api/options.js'
-import { onAbort, orAbort } from '../api/signals.js'
+import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
-import type { Client } from '../client/client.js'
-import { parseResource, type Resource } from '../resource/reference.js'
+import type { Entry } from '../resource/catalogue.js'
+import { apiVersionOf, parseResource, type Resource } from '../resource/reference.js'
 import type { CreateOptions, ObjectKey, ResourceClient } from '../resource/writes-types.js'
 import { resourceClient } from '../resource/writes.js'
 import { groupKindOf } from './helpers/owners.js'
@@ -31,13 +31,18 @@ export interface Expectation {
 export type UnsettledNames = Map<string, string>
 
 export interface WriteLogParts {
-  readonly client: Client
   readonly transport: Transport
   readonly closing: AbortSignal
   readonly clock: Clock
   readonly names: UnsettledNames
   /** The reconcile's signal, brought up to date with the clock. */
   signal(): AbortSignal
+}
+
+/** A resource, with what discovery said of it before the latest request. */
+interface Target {
+  readonly namespace: string | undefined
+  entry?: Entry
 }
 
 /** The writes of one reconcile. */
@@ -53,26 +58,28 @@ export class WriteLog {
 
   resource(resource: Resource): ResourceClient {
     const { transport, closing, clock } = this.#parts
-    const inner = resourceClient(transport, resource, closing, clock)
+    const { label, namespace } = parseResource(resource)
+    const target: Target = { namespace }
+    const inner = resourceClient(transport, resource, closing, clock, entry => (target.entry = entry))
     const create: ResourceClient['create'] = (object, options) =>
-      this.#write(resource, object?.metadata, options, own => inner.create(object, own), !options?.subresource)
+      this.#write(target, object?.metadata, options, own => inner.create(object, own), !options?.subresource)
     return {
       get: (key, options) => this.#bounded(options, own => inner.get(key, own)),
       create: this.#tracked((object, options) =>
         object?.metadata?.generateName && !object.metadata.name && !options?.dryRun
-          ? this.#createNamed(parseResource(resource).label, object, named => create(named, options))
+          ? this.#createNamed(label, object, named => create(named, options))
           : create(object, options),
       ),
       update: this.#tracked((object, options) =>
-        this.#write(resource, object?.metadata, options, own => inner.update(object, own)),
+        this.#write(target, object?.metadata, options, own => inner.update(object, own)),
       ),
       apply: this.#tracked((object, options) =>
-        this.#write(resource, object?.metadata, options, own => inner.apply(object, own)),
+        this.#write(target, object?.metadata, options, own => inner.apply(object, own)),
       ),
       patch: this.#tracked((key, patch, options) =>
-        this.#write(resource, key, options, own => inner.patch(key, patch, own)),
+        this.#write(target, key, options, own => inner.patch(key, patch, own)),
       ),
-      delete: this.#tracked((key, options) => this.#write(resource, key, options, own => inner.delete(key, own))),
+      delete: this.#tracked((key, options) => this.#write(target, key, options, own => inner.delete(key, own))),
     }
   }
 
@@ -83,12 +90,11 @@ export class WriteLog {
     return this.#expectations
   }
 
-  /** The object or key is copied, since the caller may reuse it before the write is sent. */
   #tracked<Args extends unknown[], Result>(
     write: (...args: Args) => Promise<Result>,
   ): (...args: Args) => Promise<Result> {
-    return async (...[subject, ...rest]) => {
-      const call = write(...([copyOf(subject), ...rest] as Args))
+    return async (...args) => {
+      const call = write(...args)
       this.#calls.add(call)
       return call.finally(() => this.#calls.delete(call))
     }
@@ -99,8 +105,9 @@ export class WriteLog {
     options: Options | undefined,
     send: (options: Options) => Promise<Result>,
   ): Promise<Result> {
-    // The call itself says what is wrong with such a signal.
-    if (options?.signal !== undefined && !aSignal[1](options.signal)) return send(options)
+    // The call itself says what is wrong with such options.
+    const isUsable = isRecord(options) && (options.signal === undefined || aSignal[1](options.signal))
+    if (options !== undefined && !isUsable) return send(options)
     const own = this.#parts.signal()
     const either = new AbortController()
     const unsubscribes = [own, options?.signal].map(signal => onAbort(signal, () => either.abort(signal!.reason)))
@@ -115,7 +122,7 @@ export class WriteLog {
   }
 
   async #write<Result, Options extends CreateOptions>(
-    resource: Resource,
+    target: Target,
     key: Partial<ObjectKey> | undefined,
     options: Options | undefined,
     send: (options: Options) => Promise<Result>,
@@ -126,25 +133,27 @@ export class WriteLog {
       throw new VigilError('VIGIL_CLOSED', message, { mayHaveApplied: false })
     }
     if (!key?.name || options?.dryRun) return this.#bounded(options, send)
-    const { client, clock } = this.#parts
-    const resolved = await this.#bounded(options, ({ signal }) => orAbort(client.resolve(resource), signal)).catch(
-      (thrown: unknown) => Promise.reject(amend(asNetworkError(thrown), { mayHaveApplied: false })),
-    )
-    const groupKind = groupKindOf(resolved)
-    const namespace = resolved.namespaced ? key.namespace || parseResource(resource).namespace : undefined
-    const byName = { metadata: { name: key.name, namespace } }
+    // Read now, since the caller may reuse its key and options for the next write.
+    const { name } = key
+    const namespace = key.namespace || target.namespace
+    const isOwnKind = (options?.subresource ?? 'status') === 'status'
+    const expect = (result?: { gone?: boolean; metadata?: object }, doubt?: Partial<Expectation>): void => {
+      const { entry } = target
+      if (!entry) return
+      const groupKind = groupKindOf({ apiVersion: apiVersionOf(entry), kind: entry.kind })
+      const metadata = { ...copyOf(result?.metadata), name, namespace: entry.namespaced ? namespace : undefined }
+      const written = { gone: result?.gone, metadata }
+      this.#expectations.push({ groupKind, written, ...doubt })
+    }
     try {
       const result = await this.#bounded(options, send)
-      // Other subresources answer with a kind of their own. The caller may change the result, hence the copy.
-      const { gone, metadata } = result as { gone?: boolean; metadata?: object }
-      const isOwnKind = (options?.subresource ?? 'status') === 'status'
-      const written = isOwnKind ? { gone, metadata: { ...copyOf(metadata), ...byName.metadata } } : byName
-      this.#expectations.push({ groupKind, written })
+      // Other subresources answer with a kind of their own.
+      expect(isOwnKind ? (result as object) : undefined)
       return result
     } catch (thrown) {
       const { code, mayHaveApplied } = thrown as VigilError
-      if (mayHaveApplied) this.#expectations.push({ groupKind, written: byName, unknownSince: clock.now(), isCreate })
-      else if (signsOfOldCache.includes(code)) this.#expectations.push({ groupKind, written: byName })
+      if (mayHaveApplied) expect(undefined, { unknownSince: this.#parts.clock.now(), isCreate })
+      else if (signsOfOldCache.includes(code)) expect()
       throw thrown
     }
   }
@@ -155,10 +164,18 @@ export class WriteLog {
    */
   async #createNamed(
     label: string,
-    object: AnyObject,
+    given: AnyObject,
     create: (named: AnyObject) => Promise<Delivered<AnyObject>>,
   ): Promise<Delivered<AnyObject>> {
     const { names, clock } = this.#parts
+    let object: AnyObject
+    try {
+      // By the time of another attempt, the caller may have changed it.
+      object = copyOf(given)
+    } catch {
+      // The call itself says what is wrong with it.
+      return create(given)
+    }
     const { generateName, namespace } = object.metadata!
     const prefix = String(generateName).slice(0, longestPrefix)
     const series = JSON.stringify([label, namespace, prefix])

@@ -41,6 +41,7 @@ export function resourceClient(
   resource: Resource,
   closing: AbortSignal,
   clock: Clock = systemClock,
+  onDiscovered?: (entry: Entry) => void,
 ): ResourceClient {
   const ref = parseResource(resource)
 
@@ -72,6 +73,7 @@ export function resourceClient(
     const { subresource, dryRun, fieldManager, force, propagationPolicy, gracePeriodSeconds } = options
     return call({ transport, ref, closing, clock }, options, async (entry, read) => {
       if (entry.namespaced && !key.namespace) throw invalidOption(`A ${entry.kind} needs a namespace beside its name.`)
+      onDiscovered?.(entry)
       let { preconditions = {} } = options
       // A patch to a custom resource's status has its uid ignored. A version that was read with that uid is not.
       if (method === 'PATCH' && subresource && preconditions.uid && !preconditions.resourceVersion) {

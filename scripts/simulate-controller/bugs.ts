@@ -18,7 +18,7 @@ const rows = [
   ['give a late write no time', loop, 'lateWriteMs = 5000', 'lateWriteMs = 0'],
   ['release the Lease before late writes land', loop, 'await Promise.all(this.#turns)', ''],
   ['trust a timer to end the term of a write', loop, '(this.#checkTerm(), client', '(client'],
-  ['take an unknown outcome for a failure', writes, 'if (mayHaveApplied) this', 'if (false) this'],
+  ['take an unknown outcome for a failure', writes, 'if (mayHaveApplied) expect', 'if (false) expect'],
   ['retry a create under a new name', writes, 'names.set(name, series)', 'names.delete(name)'],
   [
     "trust a warm cache to have the last leader's writes",

@@ -270,6 +270,31 @@ t.test('close() aborts a reconcile that outlasts drainTimeoutMs, and lets the le
   t.strictSame([signal.reason.code, server.get('leases', 'lock').spec.holderIdentity], ['VIGIL_CLOSED', 'me'])
 })
 
+t.test('close() leaves no timer for a hung reconcile that had already lost the lease', async t => {
+  const { server, client, addWidget } = await widgetRig(t)
+  addWidget('a')
+  const timers = new Set()
+  const setTimer = (callback, delayMs) => {
+    const timer = { delayMs }
+    timers.add(timer)
+    const cancel = systemClock.setTimer(() => (timers.delete(timer), callback()), delayMs)
+    t.teardown(cancel)
+    return () => (timers.delete(timer), cancel())
+  }
+  const hasDeadline = () => [...timers].some(({ delayMs }) => delayMs === 120_000)
+  const running = start(t, client, {
+    clock: { ...systemClock, setTimer },
+    drainTimeoutMs: 10,
+    leaderElection: { name: 'lock', retryPeriodMs: 20 },
+    reconcile: gate,
+  })
+  await until(hasDeadline)
+  server.update('leases', { metadata: { name: 'lock' }, spec: { holderIdentity: 'other', leaseDurationSeconds: 3600 } })
+  await until(() => running.status.phase === 'standby')
+  await running.close()
+  t.equal(hasDeadline(), false)
+})
+
 t.test('a process that wakes past its deadline writes nothing, though no timer has fired', async t => {
   const { server, addWidget } = await widgetRig(t)
   addWidget('a')

@@ -70,20 +70,22 @@ export class Caches {
   keyOf({ name, namespace }: ObjectKey): string {
     const { resolved, spec } = this.#caches[0]!
     if (!resolved.namespaced) return name
-    const scope = namespace || spec.selection.namespace
+    const scope = namespace || (spec.selection.namespace ?? parseResource(spec.resource).namespace)
     if (typeof scope === 'string') return keyOf(name, scope)
     throw invalidOption(`A ${resolved.kind} to reconcile needs a namespace beside its name.`)
   }
 
-  /** `role` narrows the search. */
-  informerOf(resource: Resource, role?: CacheSpec['role']): Informer {
-    const labelOf = (each: Resource): string => parseResource(each).label
-    const candidates = this.#caches.filter(({ spec }) => spec.role === (role ?? spec.role))
-    const found = candidates.find(({ spec }) => labelOf(spec.resource) === labelOf(resource))
-    if (found) return found.informer
-    const known = candidates.map(({ spec }) => labelOf(spec.resource)).join(', ') || 'none'
-    const what = role ? 'in option "owns"' : "one of the controller's resources"
-    throw invalidOption(`${labelOf(resource)} is not ${what}. Name it as it is named there: ${known}.`)
+  owned(resource: Resource, ownerUid: string): Item[] {
+    return unionOf(this.#informersOf(resource, 'owned').map(informer => informer.byIndex('owner', ownerUid)))
+  }
+
+  /** A resource may be named several times, with different selectors. Its caches are read as one. */
+  viewOf(resource: Resource): Pick<Informer, 'get' | 'list'> {
+    const informers = this.#informersOf(resource)
+    return {
+      get: (name, namespace) => informers.map(informer => informer.get(name, namespace)).find(Boolean),
+      list: query => unionOf(informers.map(informer => informer.list(query))),
+    }
   }
 
   /** Waits until each cache of that kind reflects the write, and says whether one of them then holds the object. */
@@ -100,6 +102,18 @@ export class Caches {
 
   close(): void {
     this.#closing.abort()
+  }
+
+  /** Those with whole objects come first. `role` narrows the search. */
+  #informersOf(resource: Resource, role?: CacheSpec['role']): Informer[] {
+    const labelOf = (each: Resource): string => parseResource(each).label
+    const candidates = this.#caches.filter(({ spec }) => spec.role === (role ?? spec.role))
+    const found = candidates.filter(({ spec }) => labelOf(spec.resource) === labelOf(resource))
+    const rankOf = ({ spec }: Cache): number => (spec.selection.metadataOnly ? 1 : 0)
+    if (found.length > 0) return found.sort((a, b) => rankOf(a) - rankOf(b)).map(({ informer }) => informer)
+    const known = candidates.map(({ spec }) => labelOf(spec.resource)).join(', ') || 'none'
+    const what = role ? 'in option "owns"' : "one of the controller's resources"
+    throw invalidOption(`${labelOf(resource)} is not ${what}. Name it as it is named there: ${known}.`)
   }
 
   async #open(): Promise<void> {
@@ -163,4 +177,15 @@ export class Caches {
     })
     onAbort(this.#closing.signal, unsubscribe)
   }
+}
+
+/** Of several objects with one name, the first stands. */
+function unionOf(lists: Item[][]): Item[] {
+  if (lists.length === 1) return lists[0]!
+  const byKey = new Map<string, Item>()
+  for (const item of lists.flat()) {
+    const key = keyOf(item.metadata.name, item.metadata.namespace)
+    if (!byKey.has(key)) byKey.set(key, item)
+  }
+  return [...byKey.values()]
 }
