@@ -73,6 +73,7 @@ class ReconcileLoop implements Controller {
     // A write may wait for discovery or a Retry-After, and the process may be frozen meanwhile.
     this.#transport = {
       limits: client.transport.limits,
+      checkClock: client.transport.checkClock,
       request: request => (this.#checkTerm(), client.transport.request(request)),
     }
     this.#election =

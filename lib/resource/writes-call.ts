@@ -50,7 +50,8 @@ export async function call(
     mayHaveApplied = request.method !== 'GET' && !dryRun
     let response
     try {
-      response = await transport.request({ ...request, signal })
+      // With no watch to have it checked, a connection to a dead replica would be used for ever.
+      response = await transport.request({ ...request, signal, ...(transport.checkClock && { observer: {} }) })
     } catch (thrown) {
       if (wasUnsent(asNetworkError(thrown))) mayHaveApplied = false
       throw thrown

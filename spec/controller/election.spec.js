@@ -170,6 +170,18 @@ t.test('renewals within one second still move renewTime to another', async t => 
   await until(() => election.status.phase === 'stopped')
 })
 
+t.test('a candidate, which has no watch, leaves a replica that has stopped serving', async t => {
+  const { server, client } = await rig(t)
+  server.create('leases', { metadata: { name: 'lock' }, spec: { ...theirs, leaseDurationSeconds: 3600 } })
+  const election = electLeader(client, { name: 'lock', identity: 'me', retryPeriodMs: 20, onError() {} })
+  await until(() => election.status.holder === 'them')
+  server.faults.loseStore()
+  server.update('leases', { metadata: { name: 'lock' }, spec: { holderIdentity: '' } })
+  await until(() => election.status.phase === 'leading')
+  t.equal(server.get('leases', 'lock').spec.holderIdentity, 'me')
+  await election.close()
+})
+
 t.test('timings that could give two leaders are refused', async t => {
   const { client } = await rig(t)
   for (const timing of [{ leaseDurationMs: 10_000 }, { retryPeriodMs: 9000 }]) {
