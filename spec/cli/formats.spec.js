@@ -8,7 +8,7 @@ import { chooseFormat } from '../../lib/cli/formats/choose.js'
 import { toYaml } from '../../lib/cli/formats/yaml.js'
 import { toJson } from '../../lib/cli/json.js'
 import { Screen } from '../../lib/cli/output/text.js'
-import { widthOf } from '../../lib/cli/output/width.js'
+import { widthOf, wrap } from '../../lib/cli/output/width.js'
 
 const pods = { key: 'pods', prefix: 'pod', namespaced: true, namespace: 'web' }
 const event = (type, name, rest) => ({ type, object: { metadata: { name, namespace: 'web' }, ...rest } })
@@ -152,6 +152,7 @@ t.test('the table fits any width', async t => {
     if (width % 70 === 10) t.match(lines.at(-1), /….*\.image: ….*:1 → ….*:2$/, `the ends show at ${width}`)
   }
   t.strictSame(tooWide, [])
+  t.strictSame(wrap('a word is_far_too_long so it ends', 8, 4), ['a word i', 's_far_to', 'o_long', 'so it e…'])
   t.equal(widthOf('東京 e\u0301'), 6)
 })
 

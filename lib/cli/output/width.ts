@@ -49,13 +49,14 @@ export function shortenMiddle(text: string, width: number): string {
   return widthOf(text) <= width ? text : `${startOf(text, half)}…${endOf(text, width - half - 1)}`
 }
 
-/** Breaks at spaces where it can. */
+/** Breaks at spaces, but for a word that no line could hold. */
 export function wrap(text: string, width: number, maxLines: number): string[] {
   const lines = []
   while (lines.length < maxLines - 1 && widthOf(text) > width) {
     const most = startOf(text, width).length
     const space = text.lastIndexOf(' ', most)
-    const end = space > 0 ? space : most
+    const [word] = text.slice(space + 1).split(' ', 1)
+    const end = space > 0 && widthOf(word!) <= width ? space : most
     lines.push(text.slice(0, end))
     text = text.slice(end).trimStart()
   }
