@@ -75,3 +75,10 @@ t.test('repeats share an Event, and an object has 25 writes, then one in five mi
   await recorder.record(object, { type: 'Warning', reason: 'Refused' })
   t.strictSame(errors, ['VIGIL_FORBIDDEN'])
 })
+
+t.test('a helper that is given the wrong thing says so', async t => {
+  const code = 'VIGIL_INVALID_OPTION'
+  const condition = { type: 'Ready', status: 'True', reason: 'Available' }
+  t.throws(() => withCondition({ conditions: [] }, condition), { code, message: /takes a list/ })
+  t.throws(() => controllerOf(undefined), { code, message: /takes an object/ })
+})

@@ -19,6 +19,7 @@ export function withCondition(conditions: readonly Condition[] | undefined | nul
     throw invalidOption('A condition needs a type, a reason, and a status of "True", "False" or "Unknown".')
   }
   const list = conditions ?? []
+  if (!Array.isArray(list as unknown)) throw invalidOption('withCondition() takes a list, such as status.conditions.')
   const before = list.find(({ type }) => type === condition.type)
   const kept = before?.status === condition.status ? before.lastTransitionTime : undefined
   const lastTransitionTime = kept ?? condition.lastTransitionTime ?? timestamp(Date.now())

@@ -17,5 +17,6 @@ export function controllerReference(owner: KubeObject): OwnerReference {
 
 /** The reference to the object's controller, if it has one. */
 export function controllerOf(object: KubeObject): OwnerReference | undefined {
+  if (!object) throw invalidOption('controllerOf() takes an object.')
   return (object.metadata as StandardMeta | undefined)?.ownerReferences?.find(reference => reference.controller)
 }
