@@ -118,6 +118,20 @@ t.test('a leader that cannot renew stops at its deadline, and leads again only o
   )
 })
 
+t.test('work that fails ends its term, and starts again in the next', async t => {
+  const signals = []
+  const lead = signal => {
+    if (signals.push(signal) === 1) throw new Error('mine')
+  }
+  const { clock, errors } = await scene(t, { lead })
+  await clock.rounds(2)
+  t.strictSame(
+    signals.map(signal => signal.aborted),
+    [true, false],
+  )
+  t.strictSame(errors, ['VIGIL_NOT_LEADER', 'VIGIL_CALLBACK'])
+})
+
 for (const hand of ['now', 'wallTime']) {
   t.test(`a jump of ${hand}() past the deadline ends the term before any timer`, async t => {
     const { clock, election } = await scene(t)

@@ -172,9 +172,13 @@ class Elector implements Election {
     const { lead } = this.#options
     if (!lead) return
     const work = async (): Promise<unknown> => lead(signal)
-    this.#work = this.#errors
-      .attempt('lead()', () => work().catch((thrown: unknown) => signal.aborted || Promise.reject(thrown)))
-      .then(() => (this.#work = undefined))
+    const fail = (thrown: unknown): void => {
+      if (signal.aborted) return
+      // A leader whose work has died would keep the others out and do nothing.
+      this.#lose('its lead() failed')
+      throw thrown
+    }
+    this.#work = this.#errors.attempt('lead()', () => work().catch(fail)).then(() => (this.#work = undefined))
   }
 
   #observe(lease: Lease): void {
