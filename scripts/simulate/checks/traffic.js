@@ -20,8 +20,8 @@ class Allowance {
     return this.#left >= 0
   }
 
-  refill() {
-    this.#left = this.#burst
+  refill(count = this.#burst) {
+    this.#left = Math.min(this.#burst, this.#left + count)
   }
 
   toString() {
@@ -118,6 +118,8 @@ export class ScopeTraffic {
       if (wasRead && timeline.now < endedAt + waitMs) fail('request rate', `${exchange} ignores Retry-After`)
       return
     }
+    // A watch that ran its course ends any backoff, so one more 410 and its list may follow at once.
+    if (!refusal && endedAt - previous.answeredAt > previous.timeoutMs - atOnceMs / 2) this.#burdens.refill(2)
     const versions = [previous, exchange].map(each => each.query.resourceVersion)
     // A watch that has moved on may reconnect at once: its rate is bounded by that of the events.
     if (versions[0] && versions[1] && versions[0] !== versions[1]) return this.#attempts.refill()

@@ -116,11 +116,11 @@ class ModelConnection extends Connection {
       { staleBoundMs: 5000, silentMs: 0 },
     )
     if (this.protocol !== 'h2') exchange.bound(model.timeoutMs || undefined)
-    model.untilReleased(() => exchange.finish(model.failure))
     model.head.then(
       ({ status, headers }) => {
         this.proven = true
         exchange.respond(status, headers)
+        model.untilReleased(() => exchange.finish(model.failure))
       },
       (error: VigilError) => exchange.finish(error),
     )

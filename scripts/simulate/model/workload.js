@@ -24,7 +24,8 @@ export class Workload {
   burst({ writes, gapMs }) {
     const { plan, random, timeline, store } = this.#world
     if (timeline.now > plan.troubleMs) return
-    if (random.chance(0.005)) [...store.objects.values()].forEach(each => store.delete(each))
+    const isDeletable = record => record.namespace || plan.namespacesChange
+    if (random.chance(0.005)) [...store.objects.values()].filter(isDeletable).forEach(each => store.delete(each))
     else if (plan.namespacesChange && random.chance(0.15)) this.#label(random.pick(namespaces))
     else this.write()
     if (writes > 1) timeline.after(random.between(0, gapMs), () => this.burst({ writes: writes - 1, gapMs }))
