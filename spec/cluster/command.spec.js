@@ -147,7 +147,10 @@ t.test("the formats are kubectl's", async t => {
   const columns = 'NAME:.metadata.name,IMAGES:spec.containers[*].image,NODE:{.spec.nodeName},N:.spec.priority'
   t.strictSame(...(await both('pods', `-ocustom-columns=${columns}`)).map(cellsOf))
   for (const name of ['pod/web-1', 'gadget/g']) {
-    const [ours, theirs] = await both(name, '-oyaml', '--show-managed-fields')
+    const args = [name, '-oyaml', '--show-managed-fields']
+    // Before 1.21 kubectl always shows them, and has no such flag.
+    const asked = kubectl('get', ...(cluster.minorVersion >= 21 ? args : args.slice(0, -1)))
+    const [ours, { stdout: theirs }] = await Promise.all([listed(t, ...args), asked])
     const read = text => parseAllDocuments(text, { intAsBigInt: true, version: '1.2' }).map(each => each.toJS())
     t.strictSame(read(ours), read(theirs))
     t.equal(...[ours, theirs].map(text => text.replace(/^--- # ADDED\n|^ *f:.*\n|^ *['"]?\.['"]?: {}\n/gm, '')))
@@ -165,13 +168,18 @@ t.test('a large integer and a deep object come out as they went in', async t => 
 })
 
 t.test("--for has kubectl wait's meanings and exit codes", async t => {
-  for (const line of [
+  const lasting = [
     'pod/web-2 --for=condition=ready',
     'pod/web-1 --for=condition=Ready=false',
     'pod/web-1 --for=condition=Ready --timeout=1s',
     'pods --all --for=condition=Ready --timeout=0',
     'pod/absent --for=condition=Ready',
     'pods -l absent --for=condition=Ready',
+    'pod/web-1 --for=delete --timeout=0',
+    'pod/web-1 --for=nonsense',
+  ]
+  // Older releases of kubectl lack these, or give them another meaning.
+  const recent = [
     'gadget/g --for=condition=Ready --timeout=0',
     'gadget/g --for=jsonpath={.spec.size}=9007199254740993',
     'gadget/g --for=jsonpath={.spec.size}=9007199254740992 --timeout=0',
@@ -181,10 +189,10 @@ t.test("--for has kubectl wait's meanings and exit codes", async t => {
     'pod/web-1 --for=jsonpath={.spec}=app',
     'pod/absent --for=delete',
     'pods -l absent --for=delete',
-    'pod/web-1 --for=delete --timeout=0',
-    ...(cluster.minorVersion >= 31 ? ['pod/web-1 --for=create', 'pod/absent --for=create --timeout=1s'] : []),
-    'pod/web-1 --for=nonsense',
-  ]) {
+    'pod/web-1 --for=create',
+    'pod/absent --for=create --timeout=1s',
+  ]
+  for (const line of [...lasting, ...(cluster.minorVersion >= 31 ? recent : [])]) {
     const args = ['wait', ...line.split(' ')]
     const ours = run(t, args, { env })
     const { code, stdout } = await kubectl(...args)
