@@ -19,7 +19,7 @@ export async function consistentRead(
   wait: { clock: Clock; signal: AbortSignal; timeoutMs: number },
 ): Promise<string> {
   // Over all namespaces the same selector would walk every object.
-  const narrows = target.namespaced !== false && !/\/namespaces\/[^/]+\//.test(target.path)
+  const narrows = target.namespaced !== false && !/\/namespaces($|\/[^/]+\/)/.test(target.path)
   const guard = new Guard<Uint8Array>(wait.timeoutMs, wait.clock, wait.signal)
   try {
     const response = await requestThrough(guard, transport, {

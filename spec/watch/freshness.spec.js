@@ -1,4 +1,5 @@
 import t from 'tap'
+import { consistentRead } from '../../lib/api/consistent-read.js'
 import { VigilError, WatchMachine } from '../../lib/core.js'
 import { createClient } from '../../lib/index.js'
 import { FakeClock } from '../support/fake-clock.js'
@@ -167,6 +168,14 @@ for (const maxLagMs of [5000, 10_000, 60_000]) {
     t.strictSame([announced.slice(1), transport.calls.filter(call => call.query.limit === 500).length], [[null], 1])
   })
 }
+
+t.test('a read of namespaces is not tried inside a namespace first', async t => {
+  const transport = new ScriptedTransport()
+  const wait = { clock: new FakeClock(), signal: new AbortController().signal, timeoutMs: 1000 }
+  const read = consistentRead(transport, { path: '/api/v1/namespaces' }, wait)
+  transport.last('list').list([], { resourceVersion: '7' })
+  t.strictSame([await read, transport.last('list').request.path], ['7', '/api/v1/namespaces'])
+})
 
 t.test('a large maxLagMs does not lengthen idleTimeoutMs', async t => {
   const parts = await checked(t, { checks: false, maxLagMs: 100_000, idleTimeoutMs: 20_000 })
