@@ -26,7 +26,7 @@ async function countDials(t, { namespace, token, count }) {
     }
     consume().catch(t.threw)
   }
-  await until(() => watches.every(watch => watch.status.staleSince === null))
+  await until(() => watches.every(watch => watch.status.staleSince === null), 'every watch has synced', 240_000)
 
   const countDraining = () =>
     client.transport.status.sessions.reduce((sum, session) => sum + (session.draining ? session.streams : 0), 0)
