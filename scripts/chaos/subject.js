@@ -1,24 +1,29 @@
-// The client under test, with default settings, in a process of its own. It reports all that it sees, with the time.
+// The client under test, in a process of its own. It reports all that it sees, with the time.
 import { once } from 'node:events'
 import { createClient } from 'kubevigil'
 import { now } from './time.js'
 import { markOf } from './witness.js'
 
-process.on('disconnect', () => process.exit())
+const sampleMs = 200
+const wallOffset = Date.now() - now()
+
+for (const ending of ['disconnect', 'error']) process.on(ending, () => process.exit())
 const [{ clientOptions, watches }] = await once(process, 'message')
 const client = await createClient(clientOptions)
 
-async function follow({ method, resource, options }, index) {
-  const report = (log, entry) => process.send({ index, log, entry: { ...entry, at: now() } })
+async function follow({ index, method, resource, options }) {
+  const report = (log, entry) => process.send({ index, log, entry: { at: now(), ...entry } })
   const onError = ({ code, message }) => report('errors', { code, message })
   const watch = client[method](resource, { ...options, onError })
-  let reported
-  watch.onStatus(({ phase, staleBoundMs, relists }) => {
-    const status = { phase, staleBoundMs, relists }
-    const text = JSON.stringify(status)
-    if (text !== reported) report('statuses', status)
-    reported = text
-  })
+  const sample = () => {
+    // Taken first, so that a pause of this process cannot make the status seem to lag.
+    const at = now()
+    const { phase, staleSince, lagBoundMs, relists } = watch.status
+    const since = staleSince && staleSince - wallOffset
+    report('statuses', { at, phase, staleSince: since, lagBoundMs, relists })
+  }
+  watch.onStatus(sample)
+  setInterval(sample, sampleMs)
   for await (const { type, object, inferred, cause } of watch) {
     if (!object) {
       report('events', { type, cause })

@@ -29,7 +29,7 @@ export function changesOf(writes, matches) {
 /**
  * Outside a list, each event must be the very next change. A list may skip changes, but it must end in SYNCED
  * with a view that the server really had, no older than the view before it.
- * Returns the `faults`, when each change was `seenAt`, and how many changes came `live`.
+ * Returns the `faults`, and when each change was `seenAt`.
  */
 export function judge(changes, events) {
   const faults = []
@@ -39,7 +39,6 @@ export function judge(changes, events) {
   let positions = [0]
   let listedAt = -Infinity
   let stray
-  let live = 0
   const reach = (position, at) => {
     while (seenAt.length < position) seenAt.push(at)
   }
@@ -64,7 +63,6 @@ export function judge(changes, events) {
       reach(position, listedAt)
       reach(position + 1, event.at)
       positions = [position + 1]
-      live++
     }
   }
 
@@ -73,18 +71,18 @@ export function judge(changes, events) {
   if (stray) faults.push(`${describe(stray)} came outside a list, in place of ${next ? describe(next) : 'nothing'}`)
   else if (next) faults.push(`${describe(next)} never came`)
   if (listedAt === -Infinity) faults.push('SYNCED never came')
-  return { faults, seenAt, live }
+  return { faults, seenAt }
 }
 
 /**
- * How far behind the view was for each change, and the bound that applied.
- * `statuses` are the watch's { at, staleBoundMs } in order. `stalls` are spans in which the test rig itself stood still.
+ * How far behind the view was for each change, and the bound that applied: `boundMs`, or that of any of the `spans`
+ * in which it was missing. `stalls` are spans in which the test rig itself stood still.
  */
-export function lagsOf(changes, seenAt, { boundMs, statuses = [], stalls = [] }) {
+export function lagsOf(changes, seenAt, { boundMs, spans = [], stalls = [] }) {
   return seenAt.map((to, index) => {
     const from = changes[index].at
-    const inForce = statuses.filter(({ at }, each) => at <= to && (statuses[each + 1]?.at ?? Infinity) >= from)
-    const allowedMs = Math.max(boundMs, ...inForce.map(status => status.staleBoundMs))
+    const inForce = spans.filter(span => span.from <= to && span.to >= from)
+    const allowedMs = Math.max(boundMs, ...inForce.map(span => span.boundMs))
     const overlaps = stalls.map(stall => Math.max(0, Math.min(to, stall.to) - Math.max(from, stall.from)))
     const stalledMs = overlaps.reduce((sum, ms) => sum + ms, 0)
     const lagMs = Math.max(0, to - from)

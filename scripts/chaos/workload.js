@@ -6,6 +6,8 @@ export const nodes = 10
 const pods = 200
 const widgets = 5
 const tickMs = 50
+// On a starved machine, writes that pile up would starve the server further.
+const maxPendingWrites = 8
 const podsPath = '/api/v1/namespaces/default/pods'
 const widgetsPath = '/apis/example.com/v1/namespaces/default/widgets'
 const widgetDefinition = { group: 'example.com', kind: 'Widget' }
@@ -36,6 +38,7 @@ export async function startWorkload({ admin, minorVersion }) {
     await createPods(admin, { first, count: pods / 2, ...podOptions(first) })
   }
   const timer = setInterval(() => {
+    if (pending.size >= maxPendingWrites) return
     const write = (randomInt(5) === 0 ? touchWidget() : touchPod()).catch(() => {}).then(() => pending.delete(write))
     pending.add(write)
   }, tickMs)

@@ -62,14 +62,13 @@ t.test('changes that a relist covers are seen at its SYNCED', async t => {
   t.strictSame(seenAt, [10_000, ...Array(7).fill(90_000)])
 })
 
-const weak = { at: 0, staleBoundMs: 35_000 }
-const strong = at => ({ at, staleBoundMs: 5000 })
+const weak = (from, to) => ({ spans: [{ from, to, boundMs: 15_000 }] })
 const timings = [
   ['a change inside the bound is on time', 6000, {}, false],
   ['a change past the bound is late', 6001, {}, true],
-  ['a weaker bound in the status applies', 30_000, { statuses: [weak, strong(20_000)] }, false],
-  ['a weaker bound is still a bound', 35_001, { statuses: [weak] }, true],
-  ['a weaker bound that had ended is no excuse', 7000, { statuses: [weak, strong(9000)] }, true],
+  ['the weaker bound of a stage applies', 15_000, weak(11_000, 20_000), false],
+  ['a weaker bound is still a bound', 15_001, weak(0, 30_000), true],
+  ['a weaker bound that had ended is no excuse', 7000, weak(0, 9000), true],
   ['a stall of the rig is not counted', 7000, { stalls: [{ from: 11_000, to: 12_000 }] }, false],
   ['a stall at another time is no excuse', 7000, { stalls: [{ from: 0, to: 10_500 }] }, true],
 ]
