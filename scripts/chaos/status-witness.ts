@@ -19,13 +19,15 @@ export interface StatusSample {
 
 // `staleSince` is read from the wall clock, in whole milliseconds.
 const clockSlackMs = 20
+// Listeners hear of an event's delivery a moment before the consumer's loop can report it.
+const handoverMs = 50
 // A consumer this far behind may be called stale, whatever the cause.
 const noticeableLagMs = 1000
 
 /** Samples that passed for fresh, or dated the staleness too late, while a change older than the bound was missing. */
 export function falseFreshness(samples: StatusSample[], lags: Lag[]): StatusSample[] {
   return samples.filter(({ at, staleSince, lagBoundMs }) => {
-    const missingSince = oldestMissing(lags, at)
+    const missingSince = oldestMissing(lags, at + handoverMs)
     if (lagBoundMs === null || at - missingSince <= lagBoundMs + clockSlackMs) return false
     return staleSince === null || staleSince > missingSince + clockSlackMs
   })

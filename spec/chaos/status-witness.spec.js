@@ -13,6 +13,7 @@ const samples = [
   ['fresh past the bound', { at: 15_100, staleSince: null }, true],
   ['stale since before the missing change', { at: 20_000, staleSince: 9000 }, false],
   ['stale, but since after the oldest missing change', { at: 20_000, staleSince: 11_000 }, true],
+  ['fresh as the change is handed over', { at: 29_999, staleSince: null }, false],
   ['fresh once the change has come', { at: 30_001, staleSince: null }, false],
   ['fresh with no bound given', { at: 20_000, staleSince: null, lagBoundMs: null }, false],
 ]
