@@ -50,10 +50,10 @@ t.test('a hung handler shows in status, and is given a reused version when it co
   const { clock, transport, informer, answer } = await informed(t)
   const lines = []
   let resume
-  informer.on(
-    '*',
-    event => void lines.push(line(event)) ?? (event.type === 'SYNCED' && !resume && new Promise(go => (resume = go))),
-  )
+  informer.on('*', event => {
+    lines.push(line(event))
+    if (event.type === 'SYNCED' && !resume) return new Promise(go => (resume = go))
+  })
   await clock.advance()
   t.strictSame(informer.status.backlog, { events: 0, oldestMs: 0 })
   transport.last('watch').send('MODIFIED', object('a', '2')).send('ADDED', object('c', '3'))

@@ -168,7 +168,7 @@ t.test('a server that recovers passes again, and the search ends', async t => {
   t.strictSame([watch.verdicts, watch.failure, rig.dials.length], [['failing', 'passing'], undefined, dials])
 })
 
-t.test('a resource that fails marks and moves only its own watches', async t => {
+t.test('a resource that fails marks only its own watches, and the rest follow them to a better replica', async t => {
   const lagging = rig => except(metrics, rig.after(3001, well))
   for (const fault of [() => except(metrics, () => reply(503)), lagging]) {
     const rig = start()
@@ -176,6 +176,7 @@ t.test('a resource that fails marks and moves only its own watches', async t => 
     rig.answer = fault(rig)
     await rig.clock.advance(120_000)
     t.strictSame([sound.verdicts, dead.verdicts, dead.samples, dead.failure], [[], ['failing'], [], undefined])
+    t.equal(sound.drainedAt, undefined)
     rig.answer = never
     await rig.clock.advance(11_000)
     t.strictSame(sound.verdicts, ['failing'], 'and hides no wider fault')
@@ -185,6 +186,7 @@ t.test('a resource that fails marks and moves only its own watches', async t => 
   rig.answer = lagging(rig)
   await rig.clock.advance(22_000)
   t.strictSame([sound.failure, behind.failure.code], [undefined, 'VIGIL_STALE'])
+  t.ok(sound.drainedAt <= behind.failedAt)
 })
 
 t.test('no verdict and no dial', async t => {

@@ -178,14 +178,16 @@ export class ConnectionCheck {
     return { passed: isClear(answer), resource: isLocal ? resource?.name : undefined, retryAfterMs }
   }
 
-  /** Sends the troubled requests, or those of one resource, on their way to a better connection, and starts afresh. */
+  /**
+   * Sends the troubled requests, or those of one resource, on their way to a better connection, and starts afresh.
+   * The rest are asked to follow, since a replica's caches lag together and their own turns may be far off.
+   */
   evacuate(only?: string): void {
     const leaving: [ObservedRequest, VigilError][] = []
     for (const member of this.#members.values()) {
-      if (only !== undefined && member.resource !== only) continue
-      const failure = this.#failureOf(member)
+      const failure = only === undefined || member.resource === only ? this.#failureOf(member) : undefined
       if (failure) leaving.push([member.request, failure])
-      else if (this.#shuttingDown && !member.drained) {
+      else if ((this.#shuttingDown || only !== undefined) && !member.drained) {
         member.drained = true
         member.request.drain()
       }
