@@ -169,9 +169,10 @@ export class SeenWrites {
       askedAt = clock.now()
     }
 
-    for (let pauseMs = firstPauseMs; ; pauseMs = Math.min(pauseMs * 2, longestPauseMs)) {
+    // The first look comes at once, so that even a quick relist is known to have begun after the call.
+    for (let pauseMs = 0; ; pauseMs = Math.min(pauseMs * 2 || firstPauseMs, longestPauseMs)) {
       // After a timer, every event that the watch has delivered is in the cache.
-      await sleep(clock, target.uid || asking ? pauseMs : 0, signal)
+      await sleep(clock, pauseMs, signal)
       const delivered = watch.versionIn(namespace)
       if (signal.aborted || reaches(delivered, version) || (delivered && delivered === version)) return
       const { phase, namespaces, objects } = watch.status
@@ -179,7 +180,7 @@ export class SeenWrites {
       const isWatching = (namespaces?.[namespace!]?.phase ?? phase) === 'watching'
       // The phase alone does not tell: a list's `SYNCED` is held back until the stream after it is open.
       waiter.nextListCounts ||= isWatching && delivered !== null
-      if (clock.now() >= askAt) asking ??= ask()
+      if (clock.now() >= askAt && (pauseMs > 0 || !target.uid)) asking ??= ask()
       const now = this.#cached(target)
       const isEventDue = now ? now.resourceVersion : waiter.read && waiter.read !== absent
       // The larger the cache, the longer it is worth waiting for a bookmark instead.
