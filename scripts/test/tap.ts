@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process'
-import { readdirSync } from 'node:fs'
+import { existsSync, readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { bundleSpecs } from './bundle.js'
 
@@ -10,8 +10,15 @@ export function specsIn(folder: string): string[] {
   return paths.filter(isSpec).sort()
 }
 
+/** The run in which tap drops its default plugins still gives every spec their slow loaders, so that comes first. */
+function buildTap(): void {
+  const marker = 'node_modules/.tap-built'
+  if (!existsSync(marker) && spawnSync('tap', ['build']).status === 0) writeFileSync(marker, '')
+}
+
 /** Runs tap with `args` and gives its exit code. A spec that is not among `specs` runs unbundled, through tsx. */
 export async function runTap(specs: string[], args: string[]): Promise<number> {
+  buildTap()
   await bundleSpecs(specs)
   const env = { ...process.env, KUBEVIGIL_BUNDLED_SPECS: '1' }
   const { status, error } = spawnSync('tap', args, { stdio: 'inherit', env })
