@@ -33,7 +33,7 @@ export class SharedInformer implements Informer<unknown> {
 
   readonly #watch: Watch
   readonly #store: Store<unknown>
-  readonly #strings = new StringPool()
+  readonly #strings = new StringPool(() => this.#store.size)
   readonly #reporter: Reporter
   readonly #transform: Options['transform']
   readonly #clock: Clock

@@ -35,6 +35,7 @@ class Index<Stored> {
 export class Store<Stored> {
   readonly #namespaces = new Map<string, Map<string, Stored>>()
   readonly #indexes: Map<string, Index<Stored>>
+  size = 0
 
   constructor(filers: [name: string, valuesOf: Filer<Stored>][]) {
     this.#indexes = new Map(filers.map(([name, valuesOf]) => [name, new Index(valuesOf)]))
@@ -47,13 +48,15 @@ export class Store<Stored> {
   set(name: string, namespace = '', object: Stored): void {
     let objects = this.#namespaces.get(namespace)
     if (!objects) this.#namespaces.set(namespace, (objects = new Map()))
-    objects.set(name, object)
+    this.size -= objects.size
+    this.size += objects.set(name, object).size
     for (const index of this.#indexes.values()) index.set(keyOf(name, namespace), object)
   }
 
   delete(name: string, namespace = ''): void {
     const objects = this.#namespaces.get(namespace)
-    if (objects?.delete(name) && objects.size === 0) this.#namespaces.delete(namespace)
+    if (objects?.delete(name)) this.size--
+    if (objects?.size === 0) this.#namespaces.delete(namespace)
     for (const index of this.#indexes.values()) index.delete(keyOf(name, namespace))
   }
 

@@ -2,11 +2,18 @@
 const shortestChars = 11
 const longestChars = 256
 const maxStrings = 4096
+const stringsPerObject = 64
 const maxDepth = 16
 
 /** Lets cached objects share one copy of each string that they repeat, such as an image or an owner's uid. */
 export class StringPool {
   readonly #strings = new Map<string, string>()
+  readonly #countObjects: () => number
+
+  /** A small cache gets a small pool, which would otherwise fill with the strings of objects long gone. */
+  constructor(countObjects = (): number => Infinity) {
+    this.#countObjects = countObjects
+  }
 
   /** Swaps strings in a freshly parsed value for equal ones, which no program can tell apart. */
   share(value: object, depth = 0): void {
@@ -32,7 +39,7 @@ export class StringPool {
     const known = this.#strings.get(text)
     if (known) return known
     // Whatever does repeat is soon back.
-    if (this.#strings.size >= maxStrings) this.#strings.clear()
+    if (this.#strings.size >= Math.min(maxStrings, stringsPerObject * (this.#countObjects() + 1))) this.#strings.clear()
     this.#strings.set(text, text)
     return text
   }

@@ -3,6 +3,10 @@ import { runInNewContext } from 'node:vm'
 import t from 'tap'
 import { StringPool } from '../../lib/cache/string-pool.js'
 
+setFlagsFromString('--expose-gc')
+const gc = runInNewContext('gc')
+const heapUsed = () => (gc(), process.memoryUsage().heapUsed)
+
 const long = 'long enough to be shared'
 const unchanged = [
   ['every kind of value', JSON.stringify({ a: long, b: [long, null, { c: long }, [1]], d: null, e: '', f: true })],
@@ -25,9 +29,6 @@ t.doesNotThrow(
 )
 
 t.test('repeated strings are held once, and others are let go', async t => {
-  setFlagsFromString('--expose-gc')
-  const gc = runInNewContext('gc')
-  const heapUsed = () => (gc(), process.memoryUsage().heapUsed)
   const pool = new StringPool()
   const before = heapUsed()
   const objects = Array.from({ length: 100_000 }, (_, index) => {
@@ -38,4 +39,13 @@ t.test('repeated strings are held once, and others are let go', async t => {
   })
   t.ok((heapUsed() - before) / objects.length < 125, 'an object costs less than half of either string')
   pool.share(objects[0])
+})
+
+t.test('the pool of a small cache keeps few strings of objects that are gone', async t => {
+  const pools = Array.from({ length: 50 }, () => new StringPool(() => 1))
+  const before = heapUsed()
+  for (const pool of pools) {
+    for (let index = 0; index < 4000; index++) pool.share(JSON.parse(`{"uid":"${String(index).padEnd(250)}"}`))
+  }
+  t.ok((heapUsed() - before) / pools.length < 100_000, 'a tenth of what 4,000 strings take')
 })
