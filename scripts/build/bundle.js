@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { build, transform } from 'esbuild'
-import { packageImports } from './bundled-packages.js'
 import { command, entries, root, sourceOf } from './entries.js'
 
 const target = 'node20'
@@ -37,7 +36,7 @@ export async function bundleEsm() {
     format: 'esm',
     platform: 'node',
     target,
-    plugins: [packageImports, fewChunks],
+    plugins: [fewChunks],
     sourcemap: true,
     logOverride: { 'ignored-bare-import': 'silent' },
     metafile: true,

@@ -41,14 +41,12 @@ async function checkShape() {
   await claim('import and require give the same names, and one copy of each class', () =>
     node('formats.cjs', ...specifiers),
   )
-  await claim('importing has no side effects, and loads no YAML, proxy, plugin or OIDC code', async () => {
+  await claim('importing has no side effects, and loads no YAML, SOCKS, plugin or OIDC code', async () => {
     assert.deepEqual({ ...(await node('side-effects.js', ...specifiers)) }, { stdout: '', stderr: '' })
   })
   await claim('it carries the licences of the code bundled into it', () => {
     const notices = readFileSync(join(project, 'node_modules/kubevigil/dist/THIRD-PARTY-LICENSES.txt'), 'utf8')
-    for (const name of ['http2-wrapper', 'quick-lru', 'yaml']) {
-      assert.match(notices, new RegExp(`^${name} [\\d.]+\n\n[^]{0,200}Copyright`, 'm'))
-    }
+    assert.match(notices, /^yaml [\d.]+\n\n[^]{0,200}Copyright/m)
   })
   await checkTypes('core-types', { lib: 'es2022,dom' })
   await checkTypes('node-types', { lib: 'es2022', types: 'node', typeRoots: join(root, 'node_modules/@types') })
