@@ -12,6 +12,7 @@ import { kubernetesBinaries, minorVersionOf } from './tools.js'
  * `flags` are added to kube-apiserver's, and `hosts` to the names in its certificate.
  * `authority` signs that certificate and is trusted for client certificates.
  * The token `admin` may do anything; the token `user` (user name "user") has no rights until `admin.grant()`.
+ * With `admitsServiceAccounts`, a pod gets its token volume, and needs a service account that no controller will make.
  * With `relaysEtcd`, each replica has an `etcdRelay` that can fail. `readsFromCache` implies it, and makes the server
  * answer consistent reads and streaming lists from its watch cache, as it does with a current etcd.
  */
@@ -42,7 +43,7 @@ async function assemble(sandbox, binaries, options) {
     '--endpoint-reconciler-type=none',
     '--service-cluster-ip-range=10.96.0.0/16',
     '--authorization-mode=RBAC',
-    '--disable-admission-plugins=ServiceAccount',
+    ...(options.admitsServiceAccounts ? [] : ['--disable-admission-plugins=ServiceAccount']),
     ...flags,
   ]
 

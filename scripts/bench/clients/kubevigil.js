@@ -1,6 +1,6 @@
 import { createClient } from 'kubevigil'
 
-export async function prepare({ kubeconfig, resource, informer, options, gzip }) {
+export async function prepare({ kubeconfig, resource, informer, options, gzip, unsubscribed }) {
   let client = await createClient({ kubeconfig })
   if (gzip) {
     // On loopback the transport does not ask for gzip by itself.
@@ -11,9 +11,10 @@ export async function prepare({ kubeconfig, resource, informer, options, gzip })
   if (informer) {
     return async (onAdd, onChange) => {
       const cache = client.informer(resource, options)
-      cache.on('ADDED', event => onAdd(event.object))
+      if (!unsubscribed) cache.on('ADDED', event => onAdd(event.object))
       if (onChange) cache.on('MODIFIED', event => onChange(event.object))
       await cache.synced
+      return cache
     }
   }
   return async (onAdd, onChange) => {

@@ -12,18 +12,26 @@ export default async function sync(job) {
   let firstMs
   let seen = 0
   let sum = 0
-  await new Promise((resolve, reject) => {
-    const onObject = ({ metadata: { name } }) => {
+  const count = ({ metadata: { name } }) => {
+    sum += Number(name.slice(name.lastIndexOf('-') + 1))
+    return ++seen
+  }
+  const cache = await new Promise((resolve, reject) => {
+    const onObject = object => {
       firstMs ??= read().wallMs
-      sum += Number(name.slice(name.lastIndexOf('-') + 1))
-      if (++seen === job.count) resolve()
+      if (count(object) === job.count) resolve()
     }
-    start(onObject).then(() => job.drainOnly && resolve(), reject)
+    start(onObject).then(started => (job.drainOnly || job.unsubscribed) && resolve(started), reject)
   })
   const figures = { ...read(), firstMs, peakMiB: peakMiB() }
+  if (delays) {
+    await new Promise(resolve => setTimeout(resolve, 2))
+    Object.assign(figures, { loopP99Ms: delays.percentile(99) / 1e6, loopMaxMs: delays.max / 1e6 })
+  }
+  // With no subscriber, the objects are read only now, after the measurement.
+  if (job.unsubscribed) cache.list().forEach(count)
   // Names end in the numbers from 0 up, so a count and a sum check them with no set to weigh on the memory.
-  if (!job.drainOnly && sum !== (job.count * (job.count - 1)) / 2) throw new Error('It did not see every object once.')
-  if (!delays) return figures
-  await new Promise(resolve => setTimeout(resolve, 2))
-  return { ...figures, loopP99Ms: delays.percentile(99) / 1e6, loopMaxMs: delays.max / 1e6 }
+  const isWhole = seen === job.count && sum === (job.count * (job.count - 1)) / 2
+  if (!job.drainOnly && !isWhole) throw new Error('It did not see every object once.')
+  return figures
 }
