@@ -1,11 +1,14 @@
 import { type Clock, systemClock } from '../api/clock.js'
 import type { KubeObject } from '../api/objects.js'
-import { contentHash } from '../watch/events/content-hash.js'
+import { sameContent } from '../watch/events/content-hash.js'
 import type { SyncedEvent } from '../watch/types.js'
 import type { InformerEvent } from './types.js'
 
 type Event = InformerEvent<unknown>
 type ObjectEvent = Exclude<Event, SyncedEvent>
+
+/** Whether a subscriber that has seen the first state need not hear of the second. */
+export type IsSame = (first: unknown, second: unknown) => boolean
 
 interface Entry {
   readonly key: string
@@ -17,13 +20,15 @@ interface Entry {
 export class Backlog {
   size = 0
   readonly #clock: Clock
+  readonly #isSame: IsSame
   readonly #pending = new Map<string, Entry>()
   // A fresh iterator for each event would rescan the holes that earlier ones left.
   #cursor: Iterator<Entry, undefined> | undefined
   #unfinished: Entry | undefined
 
-  constructor(clock = systemClock) {
+  constructor(clock = systemClock, isSame: IsSame = sameState) {
     this.#clock = clock
+    this.#isSame = isSame
   }
 
   get isEmpty(): boolean {
@@ -38,7 +43,7 @@ export class Backlog {
   add(key: string, event: ObjectEvent): void {
     const { events } = this.#pending.get(key) ?? {}
     if (!events) return this.#append(key, event)
-    const merged = merge(events.pop() as ObjectEvent, event)
+    const merged = merge(events.pop() as ObjectEvent, event, this.#isSame)
     this.size += merged.length - 1
     if (events.push(...merged) === 0) this.#remove(key)
   }
@@ -77,16 +82,16 @@ export class Backlog {
   }
 }
 
-function merge(older: ObjectEvent, newer: ObjectEvent): ObjectEvent[] {
+function merge(older: ObjectEvent, newer: ObjectEvent, isSame: IsSame): ObjectEvent[] {
   // Only an add can follow a delete, and it is another object's.
   if (older.type === 'DELETED') return [older, newer]
   if (newer.type === 'DELETED') return older.type === 'ADDED' ? [] : [newer]
   // An etcd restore can bring back the very state that the subscriber last saw, or only its version.
-  if (older.type === 'MODIFIED' && sameState(older.previous, newer.object)) return []
+  if (older.type === 'MODIFIED' && isSame(older.previous, newer.object)) return []
   return [{ ...older, object: newer.object }]
 }
 
-function sameState(first: unknown, second: unknown): boolean {
+export function sameState(first: unknown, second: unknown, read = (held: unknown): unknown => held): boolean {
   const [a, b] = [first, second].map(object => (object as KubeObject).metadata?.resourceVersion)
-  return a !== undefined && a === b && contentHash(first as KubeObject) === contentHash(second as KubeObject)
+  return a !== undefined && a === b && sameContent(read(first) as KubeObject, read(second) as KubeObject)
 }

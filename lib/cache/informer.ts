@@ -1,31 +1,29 @@
 import { type Clock, systemClock } from '../api/clock.js'
 import { closedError, invalidOption, VigilError } from '../api/errors.js'
-import { type AnyObject, type Delivered, isRecord, keyOf, splitKey } from '../api/objects.js'
-import { aFunction, aString, aText, checkOptions, type Rule } from '../api/options.js'
+import { type KubeObject, keyOf, splitKey } from '../api/objects.js'
+import { aString, aText, checkOptions } from '../api/options.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
-import { contentHash } from '../watch/events/content-hash.js'
+import { isPath, keysOf, parsedBy, type Path, valuesAt } from '../source/fields.js'
+import { sameContent } from '../watch/events/content-hash.js'
 import { checkListener } from '../watch/options.js'
-import { openWatch, watchRules } from '../watch/open.js'
+import { openWatch } from '../watch/open.js'
 import { Reporter } from '../watch/status/reporter.js'
 import { isKnownNamespaced, parseResource, type Resource } from '../resource/reference.js'
 import type { Owner, SyncedEvent, Watch, WatchEvent, WatchStatus } from '../watch/types.js'
+import { Backlog, type IsSame, sameState } from './backlog.js'
+import { type Arrived, type Form, plainForm } from './forms.js'
 import { NameLookup } from './name-lookup.js'
+import { checkInformerOptions, checkKept, type Options } from './options.js'
+import { packedForm } from './packed/form.js'
+import { packingParser } from './packed/parser.js'
 import { SeenWrites } from './seen.js'
+import { compileSelector } from './selector.js'
 import { Store } from './store.js'
-import { StringPool } from './string-pool.js'
 import { HandlerSubscriber, LoopSubscriber, type Subscriber } from './subscribers.js'
-import type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery, Written } from './types.js'
-
-type Options = InformerOptions<AnyObject, unknown>
+import type { Indexer, Informer, InformerEvent, InformerQuery, Written } from './types.js'
 
 const eventTypes = ['ADDED', 'MODIFIED', 'DELETED', 'SYNCED', '*']
-
-function informerRules(): Record<string, Rule> {
-  const { resumeFrom, ack, ackWindow, ...rules } = watchRules
-  const indexes: Rule = ['an object of functions', value => isRecord(value) && Object.values(value).every(aFunction[1])]
-  return { ...rules, transform: aFunction, indexes }
-}
 
 /** One watch, folded into a cache and fanned out to subscribers. */
 export class SharedInformer implements Informer<unknown> {
@@ -33,12 +31,12 @@ export class SharedInformer implements Informer<unknown> {
 
   readonly #watch: Watch
   readonly #store: Store<unknown>
-  readonly #strings = new StringPool(() => this.#store.size)
+  readonly #form: Form
   readonly #reporter: Reporter
-  readonly #transform: Options['transform']
+  readonly #fields: Options['fields']
+  readonly #skipsUnchanged: boolean
+  readonly #isSame: IsSame
   readonly #clock: Clock
-  /** What a transform has been given, since what it stores may no longer show that. */
-  readonly #hashes = new Map<string, number>()
   readonly #namespace: string | undefined
   readonly #subscribers = new Set<Subscriber>()
   readonly #seen: SeenWrites
@@ -50,15 +48,33 @@ export class SharedInformer implements Informer<unknown> {
   #end: { error?: VigilError } | undefined
 
   constructor(transport: Transport, resource: Resource, options: Options, owner: Owner) {
-    checkOptions('an informer', options, informerRules())
-    const { transform, indexes = {}, ...watchOptions } = options
-    this.#watch = openWatch(transport, resource, watchOptions, { ...owner, differs: object => this.#differs(object) })
+    checkInformerOptions(options)
+    const { transform, indexes = {}, packed, skipUnchanged = false, ...watchOptions } = options
+    const { fields, machine, omitManagedFields } = options
+    const indexers = Object.values(indexes)
+    const paths = indexers.filter(isPath)
+    this.#watch = openWatch(transport, resource, watchOptions, {
+      ...owner,
+      // A subclass must be shown whole objects.
+      ...(packed &&
+        !machine && { as: parsedBy(packingParser(['metadata.labels', ...paths], fields, omitManagedFields)) }),
+      differs: object => this.#differs(object),
+    })
     const clock = (this.#clock = options.clock ?? systemClock)
     this.#reporter = new Reporter(options.onError, transport.host, clock, () => this.status.phase)
-    this.#store = new Store(
-      Object.entries(indexes).map(([name, indexer]) => [name, object => this.#file(name, indexer, object)]),
-    )
-    this.#transform = transform
+    this.#store = new Store(Object.entries(indexes).map(([name, indexer]) => [name, this.#filerOf(name, indexer)]))
+    const countObjects = (): number => this.#store.size
+    const { read } = (this.#form = (
+      packed
+        ? packedForm(countObjects, paths.length < indexers.length, omitManagedFields)
+        : plainForm(countObjects, transform && (object => this.#transformed(transform, object)))
+    ) as Form)
+    this.#fields = fields && [...fields]
+    this.#skipsUnchanged = skipUnchanged
+    this.#isSame =
+      skipUnchanged && !transform
+        ? (first, second) => sameContent(read(first) as KubeObject, read(second) as KubeObject)
+        : (first, second) => sameState(first, second, read)
     const namespaces = new Set([options.namespace ?? parseResource(resource).namespace].flat())
     if (namespaces.size === 1) [this.#namespace] = namespaces
     this.synced = new Promise((resolve, reject) => {
@@ -77,17 +93,8 @@ export class SharedInformer implements Informer<unknown> {
   }
 
   get(name: string, namespace = this.#namespace): unknown {
-    const store = this.#syncedStore()
-    // A namespace means nothing to a cluster-scoped object.
-    const object = store.get(name, namespace) ?? store.get(name)
-    if (object !== undefined || typeof name !== 'string') return object
-    const key = splitKey(name)
-    if (key.namespace) return store.get(key.name, key.namespace)
-    if (!namespace && this.#isNamespaced) {
-      this.#warn?.(invalidOption('informer.get() finds nothing without a namespace. Pass one, or "namespace/name".'))
-      this.#warn = undefined
-    }
-    return undefined
+    const held = this.#find(name, namespace)
+    return held === undefined ? undefined : this.#form.read(held)
   }
 
   seen(written: Written, options?: { signal?: AbortSignal }): Promise<void> {
@@ -96,11 +103,14 @@ export class SharedInformer implements Informer<unknown> {
 
   list(query: InformerQuery = {}): unknown[] {
     checkOptions('informer.list()', query, { namespace: aText, labelSelector: aString })
-    return this.#syncedStore().list(query)
+    const fields = this.#fields
+    const checkLabel = fields && ((key: string) => checkKept(fields, ['metadata', 'labels', key], 'The label selector'))
+    const matches = query.labelSelector ? compileSelector(query.labelSelector, checkLabel) : undefined
+    return this.#syncedStore().list(query.namespace, matches).map(this.#form.read)
   }
 
   byIndex(index: string, value: string): unknown[] {
-    return this.#syncedStore().byIndex(index, value)
+    return this.#syncedStore().byIndex(index, value).map(this.#form.read)
   }
 
   on(type: string, handler: (event: never) => unknown): () => void {
@@ -108,8 +118,8 @@ export class SharedInformer implements Informer<unknown> {
       throw invalidOption(`informer.on() takes one of ${eventTypes.join(', ')}, then a function.`)
     }
     const subscriber = new HandlerSubscriber(
-      this.#clock,
-      event => (type === '*' || event.type === type ? handler(event as never) : undefined),
+      new Backlog(this.#clock, this.#isSame),
+      event => (type === '*' || event.type === type ? handler(this.#form.delivered(event) as never) : undefined),
       thrown => this.#reporter.callbackFailed(`"${type}" handler`, thrown),
     )
     // Not before `on` has returned: the handler may want to unsubscribe.
@@ -118,7 +128,7 @@ export class SharedInformer implements Informer<unknown> {
   }
 
   [Symbol.asyncIterator](): AsyncIterableIterator<InformerEvent<unknown>> {
-    const subscriber = new LoopSubscriber(this.#clock)
+    const subscriber = new LoopSubscriber(new Backlog(this.#clock, this.#isSame), this.#form.delivered)
     return subscriber.iterator(this.#subscribe(subscriber))
   }
 
@@ -157,12 +167,23 @@ export class SharedInformer implements Informer<unknown> {
     return Object.freeze({ ...status, backlog: Object.freeze(backlog) })
   }
 
-  #differs(object: Delivered<AnyObject>): boolean {
-    const { name, namespace } = object.metadata
-    const known = this.#transform
-      ? this.#hashes.get(keyOf(name, namespace))
-      : contentHash(this.#store.get(name, namespace) ?? {})
-    return known !== contentHash(object)
+  #find(name: string, namespace: string | undefined): unknown {
+    const store = this.#syncedStore()
+    // A namespace means nothing to a cluster-scoped object.
+    const held = store.get(name, namespace) ?? store.get(name)
+    if (held !== undefined || typeof name !== 'string') return held
+    const key = splitKey(name)
+    if (key.namespace) return store.get(key.name, key.namespace)
+    if (!namespace && this.#isNamespaced) {
+      this.#warn?.(invalidOption('informer.get() finds nothing without a namespace. Pass one, or "namespace/name".'))
+      this.#warn = undefined
+    }
+    return undefined
+  }
+
+  #differs(object: Arrived): boolean {
+    const held = this.#store.get(object.metadata.name, object.metadata.namespace)
+    return held === undefined || !this.#form.isSame(held, object)
   }
 
   #syncedStore(): Store<unknown> {
@@ -210,26 +231,33 @@ export class SharedInformer implements Informer<unknown> {
   }
 
   #fold(event: Exclude<WatchEvent, SyncedEvent>): void {
-    const { name, namespace } = event.object.metadata
-    const previous = this.#store.get(name, namespace)
+    const form = this.#form
+    const { metadata } = event.object
+    const { name, namespace } = metadata
+    const held = this.#store.get(name, namespace)
     this.#isNamespaced = !!namespace
-    this.#seen.folded(event.object.metadata, event.type === 'DELETED')
-    if (this.#transform && event.type === 'DELETED') this.#hashes.delete(keyOf(name, namespace))
-    else if (this.#transform) this.#hashes.set(keyOf(name, namespace), contentHash(event.object))
-    if (event.type !== 'DELETED') this.#strings.share(event.object)
-    const object = event.type === 'DELETED' && event.inferred ? previous : this.#transformed(event.object)
-    if (event.type === 'DELETED') this.#store.delete(name, namespace)
-    else this.#store.set(name, namespace, object)
+    this.#seen.folded(metadata, event.type === 'DELETED')
+    let isNews = this.#subscribers.size > 0
+    let previous, object
+    if (event.type === 'DELETED') {
+      object = form.release(held, event.inferred ? undefined : event.object, metadata)
+      this.#store.delete(name, namespace)
+    } else {
+      if (isNews && held !== undefined) {
+        isNews = !(this.#skipsUnchanged && form.isSame(held, event.object))
+        if (isNews) previous = form.lasting(held)
+      }
+      object = form.hold(event.object, held)
+      this.#store.set(name, namespace, object, form.indexed(event.object, object))
+    }
 
-    if (this.#subscribers.size === 0) return
+    if (!isNews) return
     const key = keyOf(name, namespace)
     const shared = event.type === 'MODIFIED' ? { type: event.type, object, previous } : { ...event, object }
     for (const subscriber of this.#subscribers) subscriber.backlog.add(key, shared)
   }
 
-  #transformed(object: Delivered<AnyObject>): unknown {
-    const transform = this.#transform
-    if (!transform) return object
+  #transformed(transform: (object: Arrived) => unknown, object: Arrived): unknown {
     const stored = this.#reporter.attempt('transform', () => {
       const result = transform(object)
       if (result != null && !(result instanceof Promise)) return result
@@ -239,13 +267,17 @@ export class SharedInformer implements Informer<unknown> {
     return stored ?? object
   }
 
-  #file(name: string, indexer: Indexer<unknown>, object: unknown): readonly string[] {
-    const values = this.#reporter.attempt(`index "${name}"`, () => {
-      const answer = [indexer(object) ?? []].flat()
-      if (answer.every(aString[1])) return answer
-      throw new TypeError('it must return a string, a list of strings or nothing.')
-    })
-    return values ?? []
+  #filerOf(name: string, indexer: Indexer<unknown> | Path): (object: unknown) => readonly string[] {
+    if (typeof indexer !== 'function') {
+      const keys = [...keysOf(indexer)]
+      return object => valuesAt(object, keys)
+    }
+    return object =>
+      this.#reporter.attempt(`index "${name}"`, () => {
+        const answer = [indexer(object) ?? []].flat()
+        if (answer.every(aString[1])) return answer
+        throw new TypeError('it must return a string, a list of strings or nothing.')
+      }) ?? []
   }
 
   #finish(error?: VigilError): void {

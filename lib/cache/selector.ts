@@ -8,8 +8,8 @@ const prefixPattern = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0
 const integerPattern = /^\d+$/
 const symbolPattern = /^[!=(),<>]/
 
-/** Compiles Kubernetes' label selector grammar into a test. */
-export function compileSelector(selector: string): (labels: Labels) => boolean {
+/** Compiles Kubernetes' label selector grammar into a test. `onKey` hears of each label that it reads. */
+export function compileSelector(selector: string, onKey?: (key: string) => void): (labels: Labels) => boolean {
   const tokens = selector.match(/[!=]=|[!=(),<>]|[^\s!=(),<>]+/g) ?? []
   let at = 0
 
@@ -52,6 +52,7 @@ export function compileSelector(selector: string): (labels: Labels) => boolean {
     if (at === tokens.length) break
     if (!skip(',')) fail('","')
   }
+  for (const [key] of terms) onKey?.(key)
   return labels => terms.every(([key, test]) => test(labels && Object.hasOwn(labels, key) ? labels[key] : undefined))
 }
 

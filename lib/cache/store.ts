@@ -1,21 +1,19 @@
 import { invalidOption } from '../api/errors.js'
-import { keyOf, type KubeObject, splitKey } from '../api/objects.js'
-import { compileSelector } from './selector.js'
-import type { InformerQuery } from './types.js'
+import { keyOf, type KubeObject, type ObjectMeta, splitKey } from '../api/objects.js'
 
-type Filer<Stored> = (object: Stored) => readonly string[]
+type Filer = (object: unknown) => readonly string[]
 
-class Index<Stored> {
+class Index {
   readonly keysByValue = new Map<string, Set<string>>()
   // Remembered, since the caller's function might answer differently, or throw, when asked again.
   readonly #valuesByKey = new Map<string, readonly string[]>()
-  readonly #valuesOf: Filer<Stored>
+  readonly #valuesOf: Filer
 
-  constructor(valuesOf: Filer<Stored>) {
+  constructor(valuesOf: Filer) {
     this.#valuesOf = valuesOf
   }
 
-  set(key: string, object: Stored): void {
+  set(key: string, object: unknown): void {
     const values = this.#valuesOf(object)
     this.delete(key)
     if (values.length > 0) this.#valuesByKey.set(key, values)
@@ -34,10 +32,10 @@ class Index<Stored> {
 /** Objects by namespace and name, with named indexes. Cluster-scoped objects have the namespace ''. */
 export class Store<Stored> {
   readonly #namespaces = new Map<string, Map<string, Stored>>()
-  readonly #indexes: Map<string, Index<Stored>>
+  readonly #indexes: Map<string, Index>
   size = 0
 
-  constructor(filers: [name: string, valuesOf: Filer<Stored>][]) {
+  constructor(filers: [name: string, valuesOf: Filer][]) {
     this.#indexes = new Map(filers.map(([name, valuesOf]) => [name, new Index(valuesOf)]))
   }
 
@@ -45,12 +43,13 @@ export class Store<Stored> {
     return this.#namespaces.get(namespace)?.get(name)
   }
 
-  set(name: string, namespace = '', object: Stored): void {
+  /** Indexes read `indexed`. */
+  set(name: string, namespace = '', object: Stored, indexed: unknown = object): void {
     let objects = this.#namespaces.get(namespace)
     if (!objects) this.#namespaces.set(namespace, (objects = new Map()))
     this.size -= objects.size
     this.size += objects.set(name, object).size
-    for (const index of this.#indexes.values()) index.set(keyOf(name, namespace), object)
+    for (const index of this.#indexes.values()) index.set(keyOf(name, namespace), indexed)
   }
 
   delete(name: string, namespace = ''): void {
@@ -66,8 +65,7 @@ export class Store<Stored> {
     }
   }
 
-  list({ namespace, labelSelector }: InformerQuery): Stored[] {
-    const matches = labelSelector ? compileSelector(labelSelector) : undefined
+  list(namespace?: string, matches?: (labels: ObjectMeta['labels']) => boolean): Stored[] {
     const scopes = namespace === undefined ? [...this.#namespaces.values()] : [this.#namespaces.get(namespace)]
     const objects = scopes.flatMap(scope => [...(scope?.values() ?? [])])
     return matches ? objects.filter(object => matches((object as KubeObject).metadata?.labels)) : objects

@@ -1,6 +1,5 @@
-import type { Clock } from '../api/clock.js'
 import { done, iteratorOver, Takers } from '../api/iteration.js'
-import { Backlog } from './backlog.js'
+import type { Backlog } from './backlog.js'
 import type { InformerEvent } from './types.js'
 
 type Event = InformerEvent<unknown>
@@ -20,8 +19,8 @@ export class HandlerSubscriber implements Subscriber {
   readonly #report: (thrown: unknown) => void
   #busy = false
 
-  constructor(clock: Clock, handle: (event: Event) => unknown, report: (thrown: unknown) => void) {
-    this.backlog = new Backlog(clock)
+  constructor(backlog: Backlog, handle: (event: Event) => unknown, report: (thrown: unknown) => void) {
+    this.backlog = backlog
     this.#handle = handle
     this.#report = report
   }
@@ -60,16 +59,18 @@ export class LoopSubscriber implements Subscriber {
   readonly backlog: Backlog
   readonly #takers = new Takers<Event>(() => {
     const value = this.backlog.take()
-    if (value) return { done: false, value }
+    if (value) return { done: false, value: this.#deliver(value) }
     const error = this.#error
     this.#error = undefined
     return error ? Promise.reject(error) : this.#ended ? done : undefined
   })
+  readonly #deliver: (event: Event) => Event
   #ended = false
   #error: Error | undefined
 
-  constructor(clock: Clock) {
-    this.backlog = new Backlog(clock)
+  constructor(backlog: Backlog, deliver: (event: Event) => Event) {
+    this.backlog = backlog
+    this.#deliver = deliver
   }
 
   iterator(unsubscribe: () => void): AsyncIterableIterator<Event> {

@@ -1,5 +1,6 @@
 import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
 import type { ObjectKey } from '../resource/writes-types.js'
+import type { Selected } from '../source/field-types.js'
 import type { WatchOptions } from '../watch/open.js'
 import type { SyncedEvent, WatchStatus } from '../watch/types.js'
 
@@ -23,7 +24,22 @@ export interface InformerOptions<
 > extends Omit<WatchOptions<T>, 'resumeFrom' | 'ack' | 'ackWindow'> {
   /** Runs once per object, before it is stored. It may change its argument. */
   transform?: (object: Delivered<T>) => Stored
-  indexes?: Record<Uninferred<Index>, Indexer<Stored>>
+  /** Each is a function, or a path as in `fields`. */
+  indexes?: Record<Uninferred<Index>, Indexer<Stored> | string | readonly string[]>
+  /** Keeps each object as bytes outside the heap, and decodes it when it is read. */
+  packed?: boolean
+}
+
+export interface FieldsInformerOptions<
+  T extends KubeObject,
+  F extends readonly unknown[],
+  Stored,
+  Index extends string,
+> extends Omit<InformerOptions<T, Stored, Index>, 'transform'> {
+  fields: F
+  transform?: (object: Delivered<Selected<T, F>>) => Stored
+  /** Leaves out a `MODIFIED` in which none of the fields changed. */
+  skipUnchanged?: boolean
 }
 
 export interface InformerQuery {

@@ -1,5 +1,4 @@
 import {
-  type Checkpoint,
   type Client,
   type MachineFactory,
   type Watch,
@@ -43,8 +42,8 @@ export class Follower {
     return `${this.#printed}/${this.watch.status.bytes}`
   }
 
-  checkpoint(): Checkpoint {
-    return this.watch.checkpoint(this.#lastPrinted)
+  checkpoint(): AsyncIterable<string> {
+    return this.watch.checkpointChunks(this.#lastPrinted)
   }
 
   async run(print: (event: WatchEvent, target: Target) => Promise<unknown> | undefined): Promise<void> {

@@ -8,6 +8,7 @@ import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
 import { parseResource, type Resource, type ResourceRef } from '../resource/reference.js'
 import { Collection } from '../source/collection.js'
+import { fieldsRepresentation, fieldsRule } from '../source/fields.js'
 import { ListBudget } from '../source/list-budget.js'
 import { named } from '../source/named.js'
 import { listTooSlow, PagedList } from '../source/paged-list.js'
@@ -25,10 +26,10 @@ export function listObjects(
   options: ListOptions,
   owner: Owner,
 ): AsyncIterable<Item> {
-  checkOptions('a list', options, { namespace: namespacesRule, table: aBoolean, ...selectRules })
+  checkOptions('a list', options, { namespace: namespacesRule, table: aBoolean, fields: fieldsRule, ...selectRules })
   const ref = parseResource(resource)
   checkScope(ref, options)
-  const as = tableRepresentation(options)
+  const as = fieldsRepresentation(options) ?? tableRepresentation(options)
   let iterated = false
   return {
     [Symbol.asyncIterator]() {

@@ -28,6 +28,7 @@ export type {
 export type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery, Written } from '../cache/types.js'
 export type { WaitOptions } from '../cache/wait-for.js'
 export type { ListBatch, Source, SourceListRequest, SourceProbeRequest, SourceWatchRequest } from '../source/types.js'
+export type { Fields, Selected } from '../source/field-types.js'
 export type { RequestDraft, RequestPurpose } from '../source/collection.js'
 export { WatchMachine } from '../watch/machine.js'
 export type { MachineClass, MachineFactory, WatchOptions } from '../watch/open.js'

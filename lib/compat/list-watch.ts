@@ -115,7 +115,7 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
   }
 
   list(namespace?: string): ReadonlyArray<T> {
-    return this.#store.list({ namespace: namespace || undefined })
+    return this.#store.list(namespace || undefined)
   }
 
   latestResourceVersion(): string {

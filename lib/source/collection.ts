@@ -15,6 +15,7 @@ import { discover } from '../resource/discovery.js'
 import { apiVersionOf, type Location, pathOf, type ResourceRef } from '../resource/reference.js'
 import type { FrameReader } from '../wire/frame-reader.js'
 import type { ListDecoder } from '../wire/list.js'
+import type { DecodeOptions, Parser } from '../wire/managed-fields.js'
 import type { ListBudget } from './list-budget.js'
 import type { ObjectType } from './named.js'
 import { shardSelector } from './shard.js'
@@ -33,6 +34,7 @@ export interface Representation {
   readonly accept?: string
   readonly List: typeof ListDecoder
   readonly Frames: typeof FrameReader
+  readonly parser?: Parser
 }
 
 /** @internal What a collection shares with the others of its client, or of its watch. */
@@ -93,6 +95,10 @@ export class Collection {
   get description(): string {
     const scoped = this.options.namespace !== undefined && this.location?.namespaced !== false
     return scoped ? `${this.ref.label} in namespace ${JSON.stringify(this.namespace)}` : this.ref.label
+  }
+
+  get decodeOptions(): DecodeOptions {
+    return { omitManagedFields: this.options.omitManagedFields, parser: this.sharing.as?.parser }
   }
 
   get nameSelector(): string | undefined {

@@ -18,19 +18,33 @@ export const aShard: Rule = [
     (value.index as number) < (value.count as number),
 ]
 
-/** 64-bit FNV-1a of the text's UTF-8 bytes, the hash that `shardSelector` uses. */
-export function fnv1a(text: string): bigint {
-  let high = 0xcbf29ce4
-  let low = 0x84222325
-  for (const byte of new TextEncoder().encode(text)) {
-    // The prime is 2^40 + 0x1b3. Two halves stay exact in doubles, and cost far less than a BigInt a byte.
-    low = (low ^ byte) >>> 0
-    const product = low * 0x1b3
-    high = (high * 0x1b3 + (low << 8) + Math.floor(product / 2 ** 32)) >>> 0
-    low = product >>> 0
+/** 64-bit FNV-1a of text's UTF-8 bytes, the hash that `shardSelector` uses. */
+export class Fnv1a {
+  #high = 0xcbf29ce4 | 0
+  #low = 0x84222325 | 0
+
+  add(text: string): this {
+    const bytes = new TextEncoder().encode(text)
+    let high = this.#high
+    let low = this.#low
+    for (let at = 0; at < bytes.length; at++) {
+      // The prime is 2^40 + 0x1b3. Two halves in 32-bit arithmetic cost far less than a BigInt a byte.
+      low ^= bytes[at]!
+      const carry = (Math.imul(low >>> 16, 0x1b3) + (Math.imul(low & 0xffff, 0x1b3) >>> 16)) >>> 16
+      high = (Math.imul(high, 0x1b3) + (low << 8) + carry) | 0
+      low = Math.imul(low, 0x1b3)
+    }
+    this.#high = high
+    this.#low = low
+    return this
   }
-  return (BigInt(high) << 32n) | BigInt(low)
+
+  get value(): bigint {
+    return (BigInt(this.#high >>> 0) << 32n) | BigInt(this.#low >>> 0)
+  }
 }
+
+export const fnv1a = (text: string): bigint => new Fnv1a().add(text).value
 
 export function hex64(value: bigint): string {
   return value.toString(16).padStart(16, '0')

@@ -49,7 +49,7 @@ export function standardSource(
 
 function framesOf(collection: Collection, body: Guard<Uint8Array>, onRead?: () => void): AsyncIterable<WatchFrame[]> {
   const Frames = collection.sharing.as?.Frames ?? FrameReader
-  const reader = new Frames(() => collection.read(body), collection.limits, collection.options)
+  const reader = new Frames(() => collection.read(body), collection.limits, collection.decodeOptions)
   return iteratorOver(
     () => (onRead?.(), reader.next()),
     () => body.close(),

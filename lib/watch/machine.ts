@@ -9,9 +9,10 @@ import { Collection, type RequestDraft, type RequestPurpose } from '../source/co
 import { standardSource } from '../source/standard.js'
 import type { Source } from '../source/types.js'
 import { Driver } from './driver.js'
-import { checkHonourable, openCheckpoint, sealCheckpoint, selectionOf } from './events/checkpoint.js'
+import { checkHonourable, openCheckpoint, selectionOf } from './events/checkpoint.js'
 import { Journal } from './events/journal.js'
 import { Outbox } from './events/outbox.js'
+import { chunksOf, type Draft, draftOf, seal } from './events/sealing.js'
 import { GuardedHooks, type Hooks } from './hooks.js'
 import { ackWindowOf, checkAck, checkListener, checkMachineOptions, machineRules } from './options.js'
 import { OriginCheck } from './origin.js'
@@ -70,6 +71,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     this.#origin = new OriginCheck(collection, options.pollIntervalMs ? 'list' : 'watch', resumeFrom)
     this.#driver = new Driver(this.#parts, hooks, transition => this.#observe(transition), state)
     owner.restart = () => this.#driver.relist('requested', true)
+    owner.draft = event => this.#draftAsOverridden(event as WatchEvent<T>)
   }
 
   /** Decides what a failure leads to. It also sees each 410, for which the default is `relist`. */
@@ -110,12 +112,11 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   }
 
   checkpoint(event?: WatchEvent<T>): Checkpoint {
-    const { options, collection, journal } = this.#parts
-    // A subclass that drops or replaces events hides which ones the consumer has had.
-    const isPlain = !overridesNext(this) && !options.ack
-    if (isPlain) checkHonourable(event as WatchEvent | undefined, journal.outbox.recent)
-    const scope = { namespace: collection.namespace ?? null, ...journal.snapshot(event) }
-    return sealCheckpoint({ ...this.#origin.origin, selection: selectionOf(options), scopes: [scope] })
+    return seal(this.#draft(event))
+  }
+
+  checkpointChunks(event?: WatchEvent<T>): AsyncIterable<string> {
+    return chunksOf(this.#draftAsOverridden(event), this.#parts.collection.clock)
   }
 
   ack(event: WatchEvent<T>): void {
@@ -158,6 +159,19 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     return this.#parts.journal.deliveredVersion(true)
   }
 
+  #draft(event: WatchEvent<T> | undefined): Draft {
+    const { options, collection, journal } = this.#parts
+    // A subclass that drops or replaces events hides which ones the consumer has had.
+    const isPlain = !overrides(this, 'next') && !options.ack
+    if (isPlain) checkHonourable(event as WatchEvent | undefined, journal.outbox.recent)
+    const scope = { namespace: collection.namespace ?? null, ...journal.snapshot(event) }
+    return { ...this.#origin.origin, selection: selectionOf(options), scopes: [scope] }
+  }
+
+  #draftAsOverridden(event: WatchEvent<T> | undefined): Draft {
+    return overrides(this, 'checkpoint') ? draftOf(this.checkpoint(event)) : this.#draft(event)
+  }
+
   #start(): void {
     this.#started = true
     const { options, owner, collection, journal } = this.#parts
@@ -187,6 +201,6 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
 }
 
 // Outside the class, since the build would rename a class that names itself.
-function overridesNext(machine: { next: unknown }): boolean {
-  return machine.next !== WatchMachine.prototype.next
+function overrides(machine: { next: unknown; checkpoint: unknown }, method: 'next' | 'checkpoint'): boolean {
+  return machine[method] !== WatchMachine.prototype[method]
 }

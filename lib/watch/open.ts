@@ -3,9 +3,11 @@ import type { AnyObject, KubeObject } from '../api/objects.js'
 import { aBoolean, aText, checkOptions, type Rule } from '../api/options.js'
 import type { Transport } from '../api/transport.js'
 import { defaultLimits } from '../api/limits.js'
+import { fieldsRepresentation, fieldsRule, type Path } from '../source/fields.js'
 import { ListBudget } from '../source/list-budget.js'
 import { tableRepresentation } from '../source/table.js'
-import { openCheckpoint, sealCheckpoint } from './events/checkpoint.js'
+import { openCheckpoint } from './events/checkpoint.js'
+import { draftOf, seal } from './events/sealing.js'
 import { WatchMachine } from './machine.js'
 import { Member } from './merged/member.js'
 import { SelectedNamespaces } from './merged/selected-namespaces.js'
@@ -47,6 +49,7 @@ export const watchRules = {
   namespace: namespacesRule,
   namespaceSelector: aText,
   table: aBoolean,
+  fields: fieldsRule,
   machine: aMachine,
 }
 
@@ -54,10 +57,15 @@ export const watchRules = {
 const isMachine = (value: unknown): boolean => typeof (value as Watch | undefined)?.checkpoint === 'function'
 
 /** @internal */
-export function openWatch(transport: Transport, resource: Resource, options: WatchOptions, caller: Owner): Watch {
+export function openWatch(
+  transport: Transport,
+  resource: Resource,
+  options: WatchOptions & { fields?: readonly Path[] },
+  caller: Owner,
+): Watch {
   checkOptions('a watch', options, watchRules)
-  const { machine = WatchMachine, namespace, namespaceSelector, table, ...shared } = options
-  const owner = { ...caller, as: tableRepresentation(options) }
+  const { machine = WatchMachine, namespace, namespaceSelector, table, fields, ...shared } = options
+  const owner = { as: fieldsRepresentation(options) ?? tableRepresentation(options), ...caller }
   const build = (own: MachineOptions): WatchMachine => {
     const built = isMachine(machine.prototype)
       ? new (machine as MachineClass)(transport, resource, { ...shared, ...own })
@@ -78,7 +86,7 @@ export function openWatch(transport: Transport, resource: Resource, options: Wat
       build({ namespace: name, resumeFrom: saved, owner: own, ...(isLate && { startAttempts: Infinity }) }),
     )
   const members = names.map((name, index) =>
-    member(name, false, resumeFrom && sealCheckpoint({ ...resumeFrom, scopes: [scopes![index]!] })),
+    member(name, false, resumeFrom && seal(draftOf({ ...resumeFrom, scopes: [scopes![index]!] }))),
   )
   if (!namespaceSelector) return new MergedWatch(shared, members, transport.host)
 

@@ -4,6 +4,7 @@ import type { AnyObject, Delivered, ObjectStub } from '../api/objects.js'
 import type { ClusterIdentity } from '../api/transport.js'
 import type { Sharing } from '../source/collection.js'
 import type { SelectOptions, Source } from '../source/types.js'
+import type { Draft } from './events/sealing.js'
 
 /** A stub of a `T`. Its other fields are `unknown`, so that it cannot pass for a whole object. */
 export type StubOf<T> = ObjectStub & { [Field in Exclude<keyof T, keyof ObjectStub>]?: unknown }
@@ -132,6 +133,8 @@ export interface Owner extends Sharing {
   readonly blockedSince?: () => number | null
   /** Set by the machine: drops the work under way, and lists. */
   restart?: () => void
+  /** Set by the machine: fixes the place of a checkpoint. */
+  draft?: (event: WatchEvent | undefined) => Draft
   /** Called when `versionIn()` may have moved. */
   readonly onProgress?: () => void
   readonly onClose?: () => void
@@ -148,6 +151,8 @@ export interface Watch<T = AnyObject> extends AsyncIterable<WatchEvent<T>> {
   has(name: string, namespace?: string): boolean
   /** The place to resume from. The event in hand is left out unless it is passed. */
   checkpoint(event?: WatchEvent<T>): Checkpoint
+  /** The JSON of what `checkpoint(event)` would give now, made piece by piece so that it never holds up the event loop. */
+  checkpointChunks(event?: WatchEvent<T>): AsyncIterable<string>
   /** With `ack: 'manual'`: says that this event is finished. Any order will do. */
   ack(event: WatchEvent<T>): void
   /** Lists again and delivers the net changes, then `SYNCED`. */

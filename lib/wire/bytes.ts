@@ -25,13 +25,13 @@ export function joinBriefly(pieces: readonly Uint8Array[]): Uint8Array {
   return copyInto(viewOf((scratch ??= new Uint8Array(scratchBytes)), 0, size), pieces)
 }
 
-function sizeOf(pieces: readonly Uint8Array[]): number {
+export function sizeOf(pieces: readonly Uint8Array[]): number {
   let size = 0
   for (const piece of pieces) size += piece.length
   return size
 }
 
-function copyInto(target: Uint8Array, pieces: readonly Uint8Array[]): Uint8Array {
+export function copyInto(target: Uint8Array, pieces: readonly Uint8Array[]): Uint8Array {
   let at = 0
   for (const piece of pieces) {
     target.set(piece, at)

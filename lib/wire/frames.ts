@@ -2,19 +2,19 @@ import type { Limits } from '../api/limits.js'
 import { isRecord, type WatchFrame } from '../api/objects.js'
 import { HeldBytes, joinBriefly, textOf, viewOf } from './bytes.js'
 import { type GrammarCheck, grammarCheck } from './grammar-check.js'
-import { type DecodeOptions, dropManagedFields, textWithout } from './managed-fields.js'
+import { type DecodeOptions, dropManagedFields, type Parser, textWithoutManagedFields } from './managed-fields.js'
 import { badResponse, checkLimits, parseJson } from './refusals.js'
 import { isSpace, newline, openBrace, Scanner } from './scan.js'
 
 const what = 'A watch frame'
 const frameTypes: readonly unknown[] = ['MODIFIED', 'ADDED', 'DELETED', 'BOOKMARK', 'ERROR']
-const managedFieldsPath = ['object', 'metadata', 'managedFields']
 const maxRunBytes = 256 * 1024
 
 /** Turns the body of one watch response into frames. It is of no further use once it has thrown. */
 export class FrameDecoder {
   readonly #limits: Readonly<Limits>
   readonly #omitManagedFields: boolean
+  readonly #parser: Parser | undefined
   /** JSON this short can break neither limit, so it needs no scan. */
   readonly #safeBytes: number
   readonly #scanner: Scanner
@@ -23,12 +23,14 @@ export class FrameDecoder {
   #lineByLine = true
   #owesNewline = false
   /** True while the stream is ASCII and nothing is cut from it, so that its lines can be decoded together. */
-  #inRuns = true
+  #inRuns: boolean
   #checkGrammar: GrammarCheck | undefined
 
-  constructor(limits: Readonly<Limits>, { omitManagedFields = false }: DecodeOptions = {}) {
+  constructor(limits: Readonly<Limits>, { omitManagedFields = false, parser }: DecodeOptions = {}) {
     this.#limits = limits
     this.#omitManagedFields = omitManagedFields
+    this.#parser = parser
+    this.#inRuns = !parser
     this.#safeBytes = Math.min(limits.maxFrameBytes, 2 * limits.maxDepth)
     this.#scanner = new Scanner(limits.maxDepth)
   }
@@ -74,7 +76,7 @@ export class FrameDecoder {
     let at = 0
     while (this.#inRuns && at < text.length && text.charCodeAt(at) === openBrace) {
       const lineEnd = text.indexOf('\n', at)
-      if (lineEnd - at > this.#safeBytes || !this.#takeText(text.slice(at, lineEnd), frames)) break
+      if (lineEnd - at > this.#safeBytes || !this.#takeLine(text.slice(at, lineEnd), frames)) break
       at = lineEnd + 1
     }
     return start + at
@@ -82,12 +84,10 @@ export class FrameDecoder {
 
   #takeShortLine(chunk: Uint8Array, start: number, end: number, frames: WatchFrame[]): boolean {
     const held = this.#held
-    const size = held.size + end - start
-    if (size > this.#safeBytes) return false
-    const text = this.pending
-      ? this.#textOf(joinBriefly([...held.pieces, viewOf(chunk, start, end)]), 0, size)
-      : this.#textOf(chunk, start, end)
-    if (!this.#takeText(text, frames)) return false
+    if (held.size + end - start > this.#safeBytes) return false
+    const line =
+      this.pending || this.#parser ? [...held.pieces, viewOf(chunk, start, end)] : this.#textOf(chunk, start, end)
+    if (!this.#takeLine(line, frames)) return false
     if (this.pending) {
       held.take()
       this.#scanner.reset()
@@ -96,10 +96,10 @@ export class FrameDecoder {
   }
 
   /** A line that parses is a frame, with no need to look for its end. */
-  #takeText(line: string, frames: WatchFrame[]): boolean {
+  #takeLine(line: string | Uint8Array[], frames: WatchFrame[]): boolean {
     let value: unknown
     try {
-      value = JSON.parse(line)
+      value = typeof line === 'string' ? JSON.parse(line) : this.#parse(line)
     } catch {
       return (this.#lineByLine = false)
     }
@@ -116,11 +116,9 @@ export class FrameDecoder {
     checkLimits(what, held.size + end - start, scanned, this.#limits)
     held.add(chunk, start, end)
     if (scanned >= 0) {
-      const bytes = joinBriefly(held.take())
-      const text = this.#textOf(bytes, 0, bytes.length)
       this.#checkGrammar = undefined
       this.#owesNewline = true
-      frames.push(this.#frameOf(parseJson(what, text)))
+      frames.push(this.#frameOf(this.#parse(held.take())))
     } else if (this.#checkGrammar) {
       this.#checkGrammar(viewOf(chunk, start, end))
     } else if (!this.#lineByLine) {
@@ -129,8 +127,14 @@ export class FrameDecoder {
     return end
   }
 
+  #parse(pieces: Uint8Array[]): unknown {
+    if (this.#parser) return this.#parser(pieces, true)
+    const bytes = joinBriefly(pieces)
+    return parseJson(what, this.#textOf(bytes, 0, bytes.length))
+  }
+
   #textOf(bytes: Uint8Array, start: number, end: number): string {
-    return this.#omitManagedFields ? textWithout(managedFieldsPath, bytes, start, end) : textOf(bytes, start, end)
+    return this.#omitManagedFields ? textWithoutManagedFields(bytes, start, end, true) : textOf(bytes, start, end)
   }
 
   #frameOf(value: unknown): WatchFrame {

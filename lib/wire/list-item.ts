@@ -1,6 +1,6 @@
 import type { AnyObject, ObjectStub } from '../api/objects.js'
 import { joinBriefly, textOf } from './bytes.js'
-import { dropManagedFields, textWithout } from './managed-fields.js'
+import { type DecodeOptions, dropManagedFields, textWithoutManagedFields } from './managed-fields.js'
 import { Members } from './members.js'
 import { parseJson } from './refusals.js'
 import { backslash, closeBrace, quote } from './scan.js'
@@ -8,27 +8,24 @@ import { backslash, closeBrace, quote } from './scan.js'
 export type Identity = ObjectStub['metadata']
 
 const metadataPath = ['metadata']
-const managedFieldsPath = ['metadata', 'managedFields']
 const identityKeys = ['name', 'namespace', 'uid', 'resourceVersion'] as const
 
 /** One object of a list, still in the chunks that brought it. */
 export class ListItem {
   readonly byteLength: number
   readonly #pieces: readonly Uint8Array[]
-  readonly #omitManagedFields: boolean
+  readonly #options: DecodeOptions
 
-  constructor(pieces: readonly Uint8Array[], byteLength: number, omitManagedFields: boolean) {
+  constructor(pieces: readonly Uint8Array[], byteLength: number, options: DecodeOptions) {
     this.byteLength = byteLength
     this.#pieces = pieces
-    this.#omitManagedFields = omitManagedFields
+    this.#options = options
   }
 
   parse(): AnyObject {
-    const bytes = joinBriefly(this.#pieces)
-    const omit = this.#omitManagedFields
-    const text = omit ? textWithout(managedFieldsPath, bytes, 0, bytes.length) : textOf(bytes, 0, bytes.length)
-    const object = parseJson('A list item', text) as AnyObject
-    if (omit) dropManagedFields(object)
+    const { parser, omitManagedFields } = this.#options
+    const object = (parser ? parser(this.#pieces, false) : parseJson('A list item', this.#text())) as AnyObject
+    if (omitManagedFields) dropManagedFields(object)
     return object
   }
 
@@ -61,6 +58,11 @@ export class ListItem {
     // Only the end of the metadata shows that an object has no namespace.
     const clusterScoped = missing === 1 && found.namespace === undefined && bytes[lastEnd] === closeBrace
     return missing === 0 || clusterScoped ? (found as Identity) : undefined
+  }
+
+  #text(): string {
+    const bytes = joinBriefly(this.#pieces)
+    return (this.#options.omitManagedFields ? textWithoutManagedFields : textOf)(bytes, 0, bytes.length, false)
   }
 }
 

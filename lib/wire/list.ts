@@ -38,7 +38,7 @@ export class ListDecoder {
   /** Another name that the list may have for `items`. */
   declare protected readonly itemsAlias?: string
   readonly #limits: Readonly<Limits>
-  readonly #omitManagedFields: boolean
+  readonly #options: DecodeOptions
   readonly #scanner: Scanner
   readonly #held = new HeldBytes()
   #expected: Expected = 'list'
@@ -46,9 +46,9 @@ export class ListDecoder {
   #key = ''
   #hasItems = false
 
-  constructor(limits: Readonly<Limits>, { omitManagedFields = false }: DecodeOptions = {}) {
+  constructor(limits: Readonly<Limits>, options: DecodeOptions = {}) {
     this.#limits = limits
-    this.#omitManagedFields = omitManagedFields
+    this.#options = options
     this.#scanner = new Scanner(limits.maxDepth)
   }
 
@@ -131,7 +131,7 @@ export class ListDecoder {
     held.add(chunk, start, end)
     if (scanned < 0) return end
     if (isItem) {
-      items.push(new ListItem(held.take(), size, this.#omitManagedFields))
+      items.push(new ListItem(held.take(), size, this.#options))
       this.#expected = 'afterItem'
       return end
     }

@@ -1,29 +1,58 @@
 import { isRecord } from '../api/objects.js'
-import { textOf } from './bytes.js'
+import { joinBriefly, textOf, viewOf } from './bytes.js'
 import { Members } from './members.js'
 import { closeBracket, comma, isSpace, openBracket, skipSpace } from './scan.js'
 
+/** Stands in for JSON.parse on a list item or a frame. It throws a coded error for any damage. */
+export type Parser = (pieces: readonly Uint8Array[], isFrame: boolean) => unknown
+
 export interface DecodeOptions {
   omitManagedFields?: boolean
+  parser?: Parser
 }
 
-/** The text of an object without the array at `path`, or all of it when that is not plainly there. */
-export function textWithout(path: readonly string[], bytes: Uint8Array, start: number, end: number): string {
+const inItem = ['metadata', 'managedFields']
+const inFrame = ['object', ...inItem]
+
+/** Where the member lies, with one comma. Undefined if it is not plainly there. */
+function rangeIn(bytes: Uint8Array, start: number, end: number, isFrame: boolean): [number, number] | undefined {
   const members = new Members(bytes, start, end)
   if (
-    !members.find(path) ||
+    !members.find(isFrame ? inFrame : inItem) ||
     bytes[members.valueStart] !== openBracket ||
     bytes[members.valueEnd - 1] !== closeBracket
   ) {
-    return textOf(bytes, start, end)
+    return undefined
   }
-  // One comma goes with the member: the one before it, or else the one after.
+  // The comma before it, or else the one after.
   let from = members.keyStart
   let to = skipSpace(bytes, members.valueEnd, end)
   while (isSpace(bytes[from - 1])) from--
   if (bytes[from - 1] === comma) from--
   else if (to < end && bytes[to] === comma) to++
-  return textOf(bytes, start, from) + textOf(bytes, to, end)
+  return [from, to]
+}
+
+export function textWithoutManagedFields(bytes: Uint8Array, start: number, end: number, isFrame: boolean): string {
+  const range = rangeIn(bytes, start, end, isFrame)
+  return range ? textOf(bytes, start, range[0]) + textOf(bytes, range[1], end) : textOf(bytes, start, end)
+}
+
+/** Views of the same memory. */
+export function withoutManagedFields(pieces: readonly Uint8Array[], isFrame: boolean): readonly Uint8Array[] {
+  const bytes = joinBriefly(pieces)
+  const range = rangeIn(bytes, 0, bytes.length, isFrame)
+  if (!range) return pieces
+  const kept: Uint8Array[] = []
+  let [from, to] = range
+  for (const piece of pieces) {
+    const { length } = piece
+    if (from > 0) kept.push(viewOf(piece, 0, Math.min(from, length)))
+    if (to < length) kept.push(viewOf(piece, Math.max(to, 0), length))
+    from -= length
+    to -= length
+  }
+  return kept
 }
 
 /** Catches what the cut in the bytes leaves, such as a key written with escapes. */

@@ -14,7 +14,7 @@ const rows = [
     "watch from an item's version, not the list's",
     'watch/listing.ts',
     'return version',
-    'return journal.snapshot().objects.at(-1)?.[2] ?? version',
+    'return [...journal.snapshot().batches].flat().at(-1)?.[2] ?? version',
   ],
   [
     'infer deletes from a failed list',

@@ -41,6 +41,7 @@ export function planOf(seed) {
   // Only its own connection pins a check to the replica that a watch is on.
   const isPinned = plan.wire.protocol === 'h2' && !plan.faults.some(({ name }) => name.startsWith('GOAWAY'))
   plan.wire.balanced = plan.wire.checked && isPinned && random.chance(0.3)
+  plan.packed = new Random(seed, 3).chance(0.4)
   if (random.chance(0.01)) return healthyHour(random, plan)
   return random.chance(0.09) ? withOneTimedFault(random, plan) : plan
 }

@@ -29,7 +29,7 @@ function compile(names, aliases) {
 }
 
 t.test("the client takes kubernetes-types' objects with no cast", async t => {
-  t.equal(compile(['client.ts'], { models: join(root, 'node_modules/kubernetes-types/core/v1.d.ts') }), '')
+  t.equal(compile(['client.ts', 'fields.ts'], { models: join(root, 'node_modules/kubernetes-types/core/v1.d.ts') }), '')
 })
 
 for (const [version, name, programs] of [
@@ -39,7 +39,7 @@ for (const [version, name, programs] of [
   const aliases = { 'client-node': peer(name), models: fixture('client-node-models.ts') }
 
   t.test(`the client takes the objects of client-node ${version} with no cast`, async t => {
-    t.equal(compile(['client.ts'], aliases), '')
+    t.equal(compile(['client.ts', 'fields.ts'], aliases), '')
   })
 
   t.test(`a program for client-node ${version} compiles after a change of import`, async t => {

@@ -24,6 +24,24 @@ t.test('a PackedMap behaves as a Map', async t => {
   t.doesNotThrow(() => fc.assert(fc.property(steps, agrees), { seed: 1, numRuns: 200 }))
 })
 
+t.test("a PackedMap's snapshot stays as it was, whatever is set or deleted later", async t => {
+  const text = fc.oneof(fc.string(), fc.string({ unit: 'binary' }))
+  const steps = fc.array(fc.tuple(fc.nat(20).map(String), fc.option(text, { freq: 3 })), {
+    maxLength: 100,
+    size: 'max',
+  })
+  const holds = steps => {
+    const packed = new PackedMap()
+    const taken = steps.map(([key, value]) => {
+      if (value === null) packed.delete(key)
+      else packed.set(key, value)
+      return { batches: packed.snapshot(3), entries: [...packed] }
+    })
+    for (const { batches, entries } of taken) assert.deepEqual([...batches].flat(), entries)
+  }
+  t.doesNotThrow(() => fc.assert(fc.property(steps, holds), { seed: 1, numRuns: 100 }))
+})
+
 t.test('a ledger too large for the heap still finds exactly what a list left out', async t => {
   const keys = Array.from({ length: 50_000 }, (_, index) => `team-${index % 7}/pod-${index}`)
   const ledger = new Ledger()
@@ -43,7 +61,7 @@ t.test('a ledger too large for the heap still finds exactly what a list left out
   }
   t.strictSame(inferred.sort(), gone.sort())
   t.equal(ledger.size, kept.length)
-  t.equal([...ledger.entries()].length, kept.length)
+  t.equal(ledger.snapshot().flatMap(part => [...part].flat()).length, kept.length)
   t.equal(kept.filter(key => ledger.get(key) === markOf(key, '2')).length, kept.length)
   t.not(kept.length, 0)
 })

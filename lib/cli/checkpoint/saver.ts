@@ -1,5 +1,5 @@
 import { type Clock, sleep } from '../../api/clock.js'
-import type { Checkpoints } from './file.js'
+import type { CheckpointTexts } from './file.js'
 
 const intervalMs = 1000
 
@@ -7,10 +7,10 @@ export interface Saving {
   /** Differs whenever the checkpoints may; far cheaper than making them. */
   progress(): string
   /** As of the events given to the output so far. */
-  checkpoints(): Checkpoints
+  checkpoints(): CheckpointTexts
   /** Whether stdout has taken those events. */
   flush(): Promise<boolean>
-  save(checkpoints: Checkpoints): Promise<void>
+  save(checkpoints: CheckpointTexts): Promise<void>
 }
 
 /** Saves at most once a second while there is progress, and once more when the signal aborts. */
@@ -21,7 +21,7 @@ export async function saveCheckpoints(saving: Saving, clock: Clock, signal: Abor
     isLast = signal.aborted
     const progress = saving.progress()
     if (progress === saved) continue
-    // Made before the flush: one made after it could cover events that are not written yet.
+    // Taken before the flush: one taken after it could cover events that are not written yet.
     const checkpoints = saving.checkpoints()
     if (!(await saving.flush())) return
     await saving.save(checkpoints)

@@ -1,32 +1,14 @@
 import { VigilError } from '../../api/errors.js'
 import { isRecord } from '../../api/objects.js'
-import { fnv1a, hex64 } from '../../source/shard.js'
 import type { SelectOptions } from '../../source/types.js'
 import type { Checkpoint, CheckpointScope, WatchEvent } from '../types.js'
+import { draftOf, seal, selectionFields } from './sealing.js'
 
 export type Origin = Pick<Checkpoint, 'cluster' | 'resource'>
-
-const selectionFields = ['name', 'labelSelector', 'fieldSelector', 'shard'] as const
 
 export function selectionOf(options: SelectOptions): Checkpoint['selection'] {
   const { name = '', labelSelector = '', fieldSelector = '', shard } = options
   return { name, labelSelector, fieldSelector, shard: shard ? `${shard.index}/${shard.count}` : '' }
-}
-
-/** Fields go in by position, since stores such as PostgreSQL's jsonb reorder keys. */
-function checksumOf({ cluster, resource, selection, scopes }: Omit<Checkpoint, 'format' | 'checksum'>): string {
-  const content = [
-    cluster && [cluster.servers, cluster.authorities],
-    resource,
-    selectionFields.map(field => selection[field]),
-    scopes.map(scope => [scope.namespace, scope.resourceVersion, scope.synced, scope.objects]),
-  ]
-  return hex64(fnv1a(JSON.stringify(content)))
-}
-
-export function sealCheckpoint(content: Omit<Checkpoint, 'format' | 'checksum'>): Checkpoint {
-  const { cluster, resource, selection, scopes } = content
-  return { format: 1, cluster, resource, selection, scopes, checksum: checksumOf(content) }
 }
 
 function refusal(why: string, advice = 'Start without resumeFrom, or use the settings that made it.'): VigilError {
@@ -35,7 +17,7 @@ function refusal(why: string, advice = 'Start without resumeFrom, or use the set
 
 function isIntact(value: Checkpoint): boolean {
   try {
-    return value.format === 1 && value.checksum === checksumOf(value)
+    return value.format === 1 && value.checksum === seal(draftOf(value)).checksum
   } catch {
     return false
   }

@@ -7,8 +7,9 @@ import { type Shard, shardFilter } from '../../source/shard.js'
 import type { ListItem } from '../../wire/list.js'
 import type { CheckpointScope, SyncedEvent, WatchEvent } from '../types.js'
 import { contentHash } from './content-hash.js'
-import { hasUid, Ledger, type Mark, markOf, splitMark } from './ledger.js'
+import { type Entry, hasUid, Ledger, type Mark, markOf, splitMark } from './ledger.js'
 import type { Outbox } from './outbox.js'
+import type { ScopeDraft } from './sealing.js'
 
 /** Whether an object's content differs from what the consumer was given under the same version. */
 export type Differs = (object: Delivered<AnyObject>) => boolean
@@ -135,17 +136,16 @@ export class Journal {
   }
 
   /** The ledger and version as of the last event that the consumer has finished. */
-  snapshot(handled: unknown): Omit<CheckpointScope, 'namespace'> {
+  snapshot(handled: unknown): Omit<ScopeDraft, 'namespace'> {
     const untaken = this.outbox.unfinished(handled)
     const undone = new Map<string, Mark | undefined>()
     for (const { key, markBefore } of untaken) if (key !== undefined && !undone.has(key)) undone.set(key, markBefore)
 
-    const objects: CheckpointScope['objects'] = []
-    for (const [key, mark] of this.#ledger.entries()) if (!undone.has(key)) objects.push([key, ...splitMark(mark)])
-    for (const [key, mark] of undone) if (mark !== undefined) objects.push([key, ...splitMark(mark)])
-    const [oldest] = untaken
-    if (oldest) return { resourceVersion: oldest.versionBefore, synced: oldest.syncedBefore, objects }
-    return { resourceVersion: this.version, synced: this.everSynced, objects }
+    let { size } = this.#ledger
+    for (const [key, mark] of undone) size += Number(mark !== undefined) - Number(this.#ledger.get(key) !== undefined)
+    const [{ versionBefore = this.version, syncedBefore = this.everSynced } = {}] = untaken
+    const batches = objectsOf(this.#ledger.snapshot(), undone)
+    return { resourceVersion: versionBefore, synced: syncedBefore, isEmpty: size === 0, batches }
   }
 
   #release(differs: Differs | undefined): void {
@@ -165,6 +165,15 @@ export class Journal {
     if (key !== undefined) this.#ledger.set(key, mark)
     this.outbox.post({ event, key, markBefore, versionBefore: this.version, syncedBefore: this.everSynced })
   }
+}
+
+function* objectsOf(parts: Iterable<Entry[]>[], undone: Map<string, Mark | undefined>): ScopeDraft['batches'] {
+  const rowOf = ([key, mark]: Entry): CheckpointScope['objects'][number] => {
+    const [uid, version] = splitMark(mark)
+    return [key, uid, version]
+  }
+  for (const part of parts) for (const batch of part) yield batch.filter(([key]) => !undone.has(key)).map(rowOf)
+  yield [...undone].filter((entry): entry is Entry => entry[1] !== undefined).map(rowOf)
 }
 
 function namesakes(key: string): VigilError {

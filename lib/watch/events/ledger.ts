@@ -4,6 +4,10 @@ import { PackedMap } from './packed-map.js'
 /** A uid and a version in one flat string, which costs a fraction of an object that holds both. */
 export type Mark = string
 
+export type Entry = [key: string, mark: Mark]
+
+const batchSize = 512
+
 export function markOf(uid: string, resourceVersion: string): Mark {
   return [uid, resourceVersion].join('\0')
 }
@@ -43,6 +47,11 @@ class Marks {
     if (!this.#onHeap.delete(key)) this.#spilled?.delete(key)
   }
 
+  /** The entries as they are now, whatever changes later. */
+  snapshot(): Iterable<Entry[]> {
+    return batchesOf([...this.#onHeap.keys()], [...this.#onHeap.values()], this.#spilled?.snapshot(batchSize))
+  }
+
   *keys(): Generator<string> {
     for (const [key] of this) yield key
   }
@@ -51,6 +60,13 @@ class Marks {
     yield* this.#onHeap
     yield* this.#spilled ?? []
   }
+}
+
+function* batchesOf(keys: string[], marks: Mark[], spilled: Iterable<Entry[]> = []): Generator<Entry[]> {
+  for (let from = 0; from < keys.length; from += batchSize) {
+    yield keys.slice(from, from + batchSize).map((key, index) => [key, marks[from + index]!])
+  }
+  yield* spilled
 }
 
 /** Each known object's key, uid and version. During a list it also knows which have not been seen again. */
@@ -93,8 +109,8 @@ export class Ledger {
     return this.#unseen?.keys() ?? []
   }
 
-  *entries(): Generator<[string, Mark]> {
-    yield* this.#seen
-    if (this.#unseen) yield* this.#unseen
+  /** Batches of the entries as they are now, for each of its two parts. Taking it costs little, whatever the size. */
+  snapshot(): Iterable<Entry[]>[] {
+    return [this.#seen.snapshot(), this.#unseen?.snapshot() ?? []]
   }
 }

@@ -1,6 +1,7 @@
 import { iteratorOver } from '../../api/iteration.js'
 import type { Source } from '../../source/types.js'
-import type { Owner, Watch } from '../types.js'
+import { type Draft, draftOf } from '../events/sealing.js'
+import type { Owner, Watch, WatchEvent } from '../types.js'
 
 /** One namespace of a merged watch. */
 export class Member {
@@ -33,6 +34,11 @@ export class Member {
       wrap: (source, prepare) => this.#unlessLeft(source, prepare),
     }
     this.machine = build(this.#owner)
+  }
+
+  /** A factory may have built the machine without its owner. */
+  draft(event: WatchEvent | undefined): Draft {
+    return this.#owner.draft?.(event) ?? draftOf(this.machine.checkpoint(event))
   }
 
   /** Leaving and coming back are both a relist, so the ledger gives the exact events and checkpoints stay valid. */

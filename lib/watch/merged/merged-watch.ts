@@ -1,7 +1,8 @@
 import { type Clock, systemClock } from '../../api/clock.js'
 import { alreadyConsumed, done, iteratorOver, Takers } from '../../api/iteration.js'
 import type { Host } from '../../api/transport.js'
-import { checkHonourable, sealCheckpoint, selectionOf } from '../events/checkpoint.js'
+import { checkHonourable, selectionOf } from '../events/checkpoint.js'
+import { chunksOf, type Draft, seal } from '../events/sealing.js'
 import { ackWindowOf, checkAck } from '../options.js'
 import type { Checkpoint, MachineOptions, SyncedEvent, Watch, WatchEvent, WatchStatus } from '../types.js'
 import { Pace } from '../status/pace.js'
@@ -73,21 +74,11 @@ export class MergedWatch implements Watch {
   }
 
   checkpoint(event?: WatchEvent): Checkpoint {
-    const inHand = this.#inHand
-    // Only the event in hand can still be left out, so once that is taken only the last one can be honoured.
-    const [before, last] = this.#recent.map(each => each.delivered)
-    if (!this.#options.ack && last) checkHonourable(event, [inHand ? before! : last, last])
-    const handled = event && event === inHand?.delivered ? inHand : undefined
-    const each = [...this.members.values()].map(member =>
-      member.machine.checkpoint(member === handled?.member ? handled.given : undefined),
-    )
-    const { cluster = null, resource = null } = each.find(checkpoint => checkpoint.resource !== null) ?? {}
-    const selection = each[0]?.selection ?? selectionOf(this.#options)
-    // One that has joined and given nothing yet is left to join again, or its missing rights would fail the restart.
-    const scopes = each
-      .flatMap(checkpoint => checkpoint.scopes)
-      .filter(scope => scope.synced || scope.objects.length > 0 || !this.members.get(scope.namespace!)?.isLate)
-    return sealCheckpoint({ cluster, resource, selection, scopes })
+    return seal(this.#draft(event))
+  }
+
+  checkpointChunks(event?: WatchEvent): AsyncIterable<string> {
+    return chunksOf(this.#draft(event), this.#clock)
   }
 
   ack(event: WatchEvent): void {
@@ -170,6 +161,24 @@ export class MergedWatch implements Watch {
   protected arrive(arrival: Arrival): void {
     this.#arrivals.push(arrival)
     this.#takers.serve()
+  }
+
+  #draft(event: WatchEvent | undefined): Draft {
+    const inHand = this.#inHand
+    // Only the event in hand can still be left out, so once that is taken only the last one can be honoured.
+    const [before, last] = this.#recent.map(each => each.delivered)
+    if (!this.#options.ack && last) checkHonourable(event, [inHand ? before! : last, last])
+    const handled = event && event === inHand?.delivered ? inHand : undefined
+    const each = [...this.members.values()].map(member =>
+      member.draft(member === handled?.member ? handled.given : undefined),
+    )
+    const { cluster = null, resource = null } = each.find(draft => draft.resource !== null) ?? {}
+    const selection = each[0]?.selection ?? selectionOf(this.#options)
+    // One that has joined and given nothing yet is left to join again, or its missing rights would fail the restart.
+    const scopes = each
+      .flatMap(draft => draft.scopes)
+      .filter(scope => scope.synced || !scope.isEmpty || !this.members.get(scope.namespace!)?.isLate)
+    return { cluster, resource, selection, scopes }
   }
 
   async #pull(member: Member): Promise<void> {

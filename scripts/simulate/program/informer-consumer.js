@@ -19,7 +19,9 @@ export class InformerConsumer {
     this.#world = world
     this.#life = life
     this.#startedAt = world.timeline.now
-    this.subject = client.informer(world.plan.resource, { ...options, indexes: { tier: tierOf } })
+    const { packed } = world.plan
+    const indexes = { tier: packed ? 'metadata.labels.tier' : tierOf }
+    this.subject = client.informer(world.plan.resource, { ...options, indexes, packed })
     this.view = this.#newView('the prompt handler', false)
     this.subject.on('*', event => {
       if (life.admits(event, true)) this.view.apply(event)

@@ -26,7 +26,8 @@ export function machineOf({ library, plan }, passedOn) {
       }
     }
   }
-  return Machine
+  // Without the option, a packed informer never parses its objects whole.
+  return Machine === library.WatchMachine ? undefined : Machine
 }
 
 async function* oneByOne(batches) {

@@ -1,0 +1,49 @@
+import { type AnyObject, type Delivered, keyOf } from '../api/objects.js'
+import { contentHash, sameContent } from '../watch/events/content-hash.js'
+import { StringPool } from './string-pool.js'
+import type { InformerEvent } from './types.js'
+
+export type Arrived = Delivered<AnyObject>
+
+/** How an informer holds objects. `Held` is what its store and its backlogs have in their place. */
+export interface Form<Held = unknown> {
+  /** What to store for an object, in place of `held`. That is no longer valid, unless it is what comes back. */
+  hold(object: Arrived, held: Held | undefined): Held
+  /** What indexes read of an object that has just been stored. */
+  indexed(object: Arrived, held: Held): unknown
+  /** Lets go of a deleted object, and gives the last state: that of its event, if it has a real one. */
+  release(held: Held, object: Arrived | undefined, key: Arrived['metadata']): Held
+  /** The same content, in a form that outlasts the next change. */
+  lasting(held: Held): Held
+  read(held: Held): unknown
+  /** An event of the backlog, as one subscriber gets it. */
+  delivered(event: InformerEvent<Held>): InformerEvent<unknown>
+  /** Whether the server has sent the same content again, whatever its version. */
+  isSame(held: Held, object: Arrived): boolean
+}
+
+/** Objects as they were parsed, or as `transform` has made them. */
+export function plainForm(countObjects: () => number, transform: ((object: Arrived) => unknown) | undefined): Form {
+  const strings = new StringPool(countObjects)
+  /** What a transform has been given, since what it stores may no longer show that. */
+  const hashes = new Map<string, number>()
+  const keyIn = ({ name, namespace }: Arrived['metadata']): string => keyOf(name, namespace)
+  return {
+    hold(object) {
+      strings.share(object)
+      if (!transform) return object
+      hashes.set(keyIn(object.metadata), contentHash(object))
+      return transform(object)
+    },
+    indexed: (_, held) => held,
+    release(held, object, key) {
+      if (transform) hashes.delete(keyIn(key))
+      return object ? (transform?.(object) ?? object) : held
+    },
+    lasting: held => held,
+    read: held => held,
+    delivered: event => event,
+    isSame: (held, object) =>
+      transform ? hashes.get(keyIn(object.metadata)) === contentHash(object) : sameContent(held as Arrived, object),
+  }
+}
