@@ -1,6 +1,6 @@
 import { type AnyObject, type Delivered, keyOf } from '../api/objects.js'
 import { contentHash, sameContent } from '../watch/events/content-hash.js'
-import { StringPool } from './string-pool.js'
+import { shareStrings } from './share-strings.js'
 import type { InformerEvent } from './types.js'
 
 export type Arrived = Delivered<AnyObject>
@@ -23,17 +23,16 @@ export interface Form<Held = unknown> {
 }
 
 /** Objects as they were parsed, or as `transform` has made them. */
-export function plainForm(countObjects: () => number, transform: ((object: Arrived) => unknown) | undefined): Form {
-  const strings = new StringPool(countObjects)
+export function plainForm(transform: ((object: Arrived) => unknown) | undefined): Form {
+  let latest: unknown
   /** What a transform has been given, since what it stores may no longer show that. */
   const hashes = new Map<string, number>()
   const keyIn = ({ name, namespace }: Arrived['metadata']): string => keyOf(name, namespace)
   return {
-    hold(object) {
-      strings.share(object)
-      if (!transform) return object
-      hashes.set(keyIn(object.metadata), contentHash(object))
-      return transform(object)
+    hold(object, held = latest) {
+      shareStrings(object, held)
+      if (transform) hashes.set(keyIn(object.metadata), contentHash(object))
+      return (latest = transform ? transform(object) : object)
     },
     indexed: (_, held) => held,
     release(held, object, key) {

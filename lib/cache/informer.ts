@@ -63,11 +63,10 @@ export class SharedInformer implements Informer<unknown> {
     const clock = (this.#clock = options.clock ?? systemClock)
     this.#reporter = new Reporter(options.onError, transport.host, clock, () => this.status.phase)
     this.#store = new Store(Object.entries(indexes).map(([name, indexer]) => [name, this.#filerOf(name, indexer)]))
-    const countObjects = (): number => this.#store.size
     const { read } = (this.#form = (
       packed
-        ? packedForm(countObjects, paths.length < indexers.length, omitManagedFields)
-        : plainForm(countObjects, transform && (object => this.#transformed(transform, object)))
+        ? packedForm(paths.length < indexers.length, omitManagedFields)
+        : plainForm(transform && (object => this.#transformed(transform, object)))
     ) as Form)
     this.#fields = fields && [...fields]
     this.#skipsUnchanged = skipUnchanged

@@ -33,7 +33,6 @@ class Index {
 export class Store<Stored> {
   readonly #namespaces = new Map<string, Map<string, Stored>>()
   readonly #indexes: Map<string, Index>
-  size = 0
 
   constructor(filers: [name: string, valuesOf: Filer][]) {
     this.#indexes = new Map(filers.map(([name, valuesOf]) => [name, new Index(valuesOf)]))
@@ -47,14 +46,13 @@ export class Store<Stored> {
   set(name: string, namespace = '', object: Stored, indexed: unknown = object): void {
     let objects = this.#namespaces.get(namespace)
     if (!objects) this.#namespaces.set(namespace, (objects = new Map()))
-    this.size -= objects.size
-    this.size += objects.set(name, object).size
+    objects.set(name, object)
     for (const index of this.#indexes.values()) index.set(keyOf(name, namespace), indexed)
   }
 
   delete(name: string, namespace = ''): void {
     const objects = this.#namespaces.get(namespace)
-    if (objects?.delete(name)) this.size--
+    objects?.delete(name)
     if (objects?.size === 0) this.#namespaces.delete(namespace)
     for (const index of this.#indexes.values()) index.delete(keyOf(name, namespace))
   }

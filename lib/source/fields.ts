@@ -4,9 +4,8 @@ import type { Rule } from '../api/options.js'
 import { joinBriefly, textOf } from '../wire/bytes.js'
 import { FrameReader } from '../wire/frame-reader.js'
 import { ListDecoder } from '../wire/list.js'
-import type { Parser } from '../wire/managed-fields.js'
+import type { Parser } from '../wire/options.js'
 import { project, selectionOf } from '../wire/projection.js'
-import { parseJson } from '../wire/refusals.js'
 import type { Representation } from './collection.js'
 import type { SelectOptions } from './types.js'
 
@@ -40,20 +39,24 @@ export function isKept(fields: readonly Path[], path: Path): boolean {
   return [...identity, ...fields].some(field => keysOf(field).every((key, index) => key === keys[index]))
 }
 
-/** Cuts a list item, or the object in a frame, down to these fields and its identity. */
-export function cutterOf(fields: readonly Path[]): (pieces: readonly Uint8Array[], isFrame: boolean) => Uint8Array {
+export function parseWhole(pieces: readonly Uint8Array[]): AnyObject {
+  const bytes = joinBriefly(pieces)
+  return JSON.parse(textOf(bytes, 0, bytes.length)) as AnyObject
+}
+
+/** Builds only these fields of each object, and its identity. */
+export function parserOf(fields: readonly Path[]): Parser {
   const paths = [...identity, ...fields].map(keysOf)
   const ofItem = selectionOf(paths)
   const ofFrame = selectionOf([['type'], ...paths.map(keys => ['object', ...keys])])
-  return (pieces, isFrame) => project(pieces, isFrame ? ofFrame : ofItem)
-}
-
-/** Parses what a cutter kept of `pieces`. An error or a bookmark is for the machine, which needs all of it. */
-export function parseKept(kept: Uint8Array, pieces: readonly Uint8Array[], isFrame: boolean): AnyObject {
-  const value = parseJson('An object', textOf(kept, 0, kept.length)) as AnyObject
-  if (!isFrame || (value.type !== 'ERROR' && value.type !== 'BOOKMARK')) return value
-  const whole = joinBriefly(pieces)
-  return parseKept(whole, pieces, false)
+  return {
+    project: (pieces, isFrame) => project(pieces, isFrame ? ofFrame : ofItem),
+    build(text, pieces, isFrame) {
+      const value = JSON.parse(text) as AnyObject
+      // These two are for the machine, which needs all of them.
+      return isFrame && (value.type === 'ERROR' || value.type === 'BOOKMARK') ? parseWhole(pieces) : value
+    },
+  }
 }
 
 export function parsedBy(parser: Parser): Representation {
@@ -69,8 +72,7 @@ export function fieldsRepresentation(
   if (table) throw invalidOption('Option "table" gives only metadata and cells. Leave out "fields".')
   const absent = metadataOnly && fields.find(field => !/^(metadata|apiVersion|kind)$/.test(keysOf(field)[0]!))
   if (absent) throw invalidOption(`With "metadataOnly" the server does not send field ${JSON.stringify(absent)}.`)
-  const cut = cutterOf(fields)
-  return parsedBy((pieces, isFrame) => parseKept(cut(pieces, isFrame), pieces, isFrame))
+  return parsedBy(parserOf(fields))
 }
 
 /** The strings, numbers and booleans at a path, through any arrays, as text. */

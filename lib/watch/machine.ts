@@ -12,7 +12,7 @@ import { Driver } from './driver.js'
 import { checkHonourable, openCheckpoint, selectionOf } from './events/checkpoint.js'
 import { Journal } from './events/journal.js'
 import { Outbox } from './events/outbox.js'
-import { chunksOf, type Draft, draftOf, seal } from './events/sealing.js'
+import { chunksOf, draftOf, seal } from './events/sealing.js'
 import { GuardedHooks, type Hooks } from './hooks.js'
 import { ackWindowOf, checkAck, checkListener, checkMachineOptions, machineRules } from './options.js'
 import { OriginCheck } from './origin.js'
@@ -23,7 +23,7 @@ import { Health } from './status/health.js'
 import { Pace } from './status/pace.js'
 import { Reporter } from './status/reporter.js'
 import { initial } from './transitions.js'
-import type { Checkpoint, MachineOptions, Transition, Watch, WatchEvent, WatchStatus } from './types.js'
+import type { Checkpoint, Draft, MachineOptions, Transition, Watch, WatchEvent, WatchStatus } from './types.js'
 
 /** One watch of one scope over any transport. Subclasses set policy through the protected hooks. */
 export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> {

@@ -4,7 +4,6 @@ import type { AnyObject, Delivered, ObjectStub } from '../api/objects.js'
 import type { ClusterIdentity } from '../api/transport.js'
 import type { Sharing } from '../source/collection.js'
 import type { SelectOptions, Source } from '../source/types.js'
-import type { Draft } from './events/sealing.js'
 
 /** A stub of a `T`. Its other fields are `unknown`, so that it cannot pass for a whole object. */
 export type StubOf<T> = ObjectStub & { [Field in Exclude<keyof T, keyof ObjectStub>]?: unknown }
@@ -91,6 +90,18 @@ export interface Checkpoint {
   selection: { name: string; labelSelector: string; fieldSelector: string; shard: string }
   scopes: CheckpointScope[]
   checksum: string
+}
+
+/** @internal */
+export interface ScopeDraft extends Omit<CheckpointScope, 'objects'> {
+  readonly isEmpty: boolean
+  /** It can be read once. */
+  readonly batches: Iterable<CheckpointScope['objects']>
+}
+
+/** @internal A checkpoint whose place is fixed, and whose objects are still to be written out. */
+export interface Draft extends Pick<Checkpoint, 'cluster' | 'resource' | 'selection'> {
+  readonly scopes: ScopeDraft[]
 }
 
 export interface ListOptions extends SelectOptions {

@@ -1,15 +1,17 @@
 // Steps over JSON and checks its grammar as JSON.parse would, but builds nothing.
 // Literals are faster here than a module's constants: 0x22 is a quote, 0x2c a comma, 0x3a a colon, 0x5c a backslash,
 // 0x5b and 0x7b open an array and an object, and each closes with the byte two higher.
-import { badResponse } from './refusals.js'
 
 /** Zero bytes that must follow the JSON. They are valid nowhere, so no loop needs to look for the end. */
 export const paddingBytes = 8
 
+/** What is thrown for damage. It is no Error, whose stack would be dear for what is often just the end of a chunk. */
+export const damage = Symbol()
+
 const closers: number[] = []
 
 export function notJson(): never {
-  throw badResponse('An object is not JSON')
+  throw damage
 }
 
 export function afterSpace(bytes: Uint8Array, at: number): number {

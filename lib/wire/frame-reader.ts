@@ -3,7 +3,7 @@ import { done } from '../api/iteration.js'
 import type { Limits } from '../api/limits.js'
 import type { WatchFrame } from '../api/objects.js'
 import { FrameDecoder } from './frames.js'
-import type { DecodeOptions } from './managed-fields.js'
+import type { DecodeOptions } from './options.js'
 
 /** Reads a watch's body a chunk at a time. The frames before a bad one come out before its error. */
 export class FrameReader {

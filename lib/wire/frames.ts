@@ -2,8 +2,9 @@ import type { Limits } from '../api/limits.js'
 import { isRecord, type WatchFrame } from '../api/objects.js'
 import { HeldBytes, joinBriefly, textOf, viewOf } from './bytes.js'
 import { type GrammarCheck, grammarCheck } from './grammar-check.js'
-import { type DecodeOptions, dropManagedFields, type Parser, textWithoutManagedFields } from './managed-fields.js'
-import { badResponse, checkLimits, parseJson } from './refusals.js'
+import { dropManagedFields, textWithoutManagedFields } from './managed-fields.js'
+import type { DecodeOptions, Parser } from './options.js'
+import { badResponse, checkLimits, parseBy, parseJson, safeBytesOf } from './refusals.js'
 import { isSpace, newline, openBrace, Scanner } from './scan.js'
 
 const what = 'A watch frame'
@@ -15,7 +16,6 @@ export class FrameDecoder {
   readonly #limits: Readonly<Limits>
   readonly #omitManagedFields: boolean
   readonly #parser: Parser | undefined
-  /** JSON this short can break neither limit, so it needs no scan. */
   readonly #safeBytes: number
   readonly #scanner: Scanner
   readonly #held = new HeldBytes()
@@ -31,7 +31,7 @@ export class FrameDecoder {
     this.#omitManagedFields = omitManagedFields
     this.#parser = parser
     this.#inRuns = !parser
-    this.#safeBytes = Math.min(limits.maxFrameBytes, 2 * limits.maxDepth)
+    this.#safeBytes = safeBytesOf(limits)
     this.#scanner = new Scanner(limits.maxDepth)
   }
 
@@ -128,7 +128,7 @@ export class FrameDecoder {
   }
 
   #parse(pieces: Uint8Array[]): unknown {
-    if (this.#parser) return this.#parser(pieces, true)
+    if (this.#parser) return parseBy(this.#parser, what, pieces, true)
     const bytes = joinBriefly(pieces)
     return parseJson(what, this.#textOf(bytes, 0, bytes.length))
   }

@@ -1,12 +1,14 @@
 import type { AnyObject, ObjectStub } from '../api/objects.js'
 import { joinBriefly, textOf } from './bytes.js'
-import { type DecodeOptions, dropManagedFields, textWithoutManagedFields } from './managed-fields.js'
+import { dropManagedFields, textWithoutManagedFields } from './managed-fields.js'
 import { Members } from './members.js'
-import { parseJson } from './refusals.js'
+import type { DecodeOptions } from './options.js'
+import { parseBy, parseJson } from './refusals.js'
 import { backslash, closeBrace, quote } from './scan.js'
 
 export type Identity = ObjectStub['metadata']
 
+const what = 'A list item'
 const metadataPath = ['metadata']
 const identityKeys = ['name', 'namespace', 'uid', 'resourceVersion'] as const
 
@@ -15,17 +17,18 @@ export class ListItem {
   readonly byteLength: number
   readonly #pieces: readonly Uint8Array[]
   readonly #options: DecodeOptions
+  readonly #projected: string | undefined
 
-  constructor(pieces: readonly Uint8Array[], byteLength: number, options: DecodeOptions) {
+  constructor(pieces: readonly Uint8Array[], byteLength: number, options: DecodeOptions, projected?: string) {
     this.byteLength = byteLength
     this.#pieces = pieces
     this.#options = options
+    this.#projected = projected
   }
 
   parse(): AnyObject {
-    const { parser, omitManagedFields } = this.#options
-    const object = (parser ? parser(this.#pieces, false) : parseJson('A list item', this.#text())) as AnyObject
-    if (omitManagedFields) dropManagedFields(object)
+    const object = this.#build() as AnyObject
+    if (this.#options.omitManagedFields) dropManagedFields(object)
     return object
   }
 
@@ -60,9 +63,12 @@ export class ListItem {
     return missing === 0 || clusterScoped ? (found as Identity) : undefined
   }
 
-  #text(): string {
+  #build(): unknown {
+    const { parser, omitManagedFields } = this.#options
+    if (this.#projected) return parser!.build(this.#projected, this.#pieces, false)
+    if (parser) return parseBy(parser, what, this.#pieces, false)
     const bytes = joinBriefly(this.#pieces)
-    return (this.#options.omitManagedFields ? textWithoutManagedFields : textOf)(bytes, 0, bytes.length, false)
+    return parseJson(what, (omitManagedFields ? textWithoutManagedFields : textOf)(bytes, 0, bytes.length, false))
   }
 }
 

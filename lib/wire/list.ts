@@ -1,10 +1,10 @@
 import { VigilError } from '../api/errors.js'
 import type { Limits } from '../api/limits.js'
 import { isRecord } from '../api/objects.js'
-import { HeldBytes, joinBriefly, textOf } from './bytes.js'
+import { HeldBytes, joinBriefly, textOf, viewOf } from './bytes.js'
 import { ListItem } from './list-item.js'
-import type { DecodeOptions } from './managed-fields.js'
-import { badResponse, checkLimits, parseJson } from './refusals.js'
+import type { DecodeOptions } from './options.js'
+import { badResponse, checkLimits, parseJson, safeBytesOf } from './refusals.js'
 import {
   closeBrace,
   closeBracket,
@@ -122,6 +122,8 @@ export class ListDecoder {
   #readValue(chunk: Uint8Array, start: number, items: ListItem[]): number {
     const held = this.#held
     const isItem = this.#expected === 'item'
+    const projectedEnd = isItem && this.#project(chunk, start, items)
+    if (projectedEnd) return projectedEnd
     const scanned = this.#inScalar
       ? scalarEnd(chunk, start, chunk.length)
       : this.#scanner.scan(chunk, start, chunk.length)
@@ -143,6 +145,23 @@ export class ListDecoder {
       if (value !== null) this.keepMember(this.#key, value)
       this.#expected = 'afterValue'
     }
+    return end
+  }
+
+  /** A parser reads every byte anyway, so it finds the end of a short item itself. Undefined if that needs a scan. */
+  #project(chunk: Uint8Array, start: number, items: ListItem[]): number | undefined {
+    const { parser } = this.#options
+    const held = this.#held
+    const last = Math.min(chunk.length, start + safeBytesOf(this.#limits) - held.size)
+    // Each try starts again from the item's first byte, so there are only two.
+    if (!parser || last <= start || held.pieces.length > 1) return undefined
+    const projection = parser.project([...held.pieces, viewOf(chunk, start, last)], false)
+    if (!projection) return undefined
+    const end = start + projection.byteLength - held.size
+    held.add(chunk, start, end)
+    items.push(new ListItem(held.take(), projection.byteLength, this.#options, projection.text))
+    this.#scanner.reset()
+    this.#expected = 'afterItem'
     return end
   }
 

@@ -3,14 +3,6 @@ import { joinBriefly, textOf, viewOf } from './bytes.js'
 import { Members } from './members.js'
 import { closeBracket, comma, isSpace, openBracket, skipSpace } from './scan.js'
 
-/** Stands in for JSON.parse on a list item or a frame. It throws a coded error for any damage. */
-export type Parser = (pieces: readonly Uint8Array[], isFrame: boolean) => unknown
-
-export interface DecodeOptions {
-  omitManagedFields?: boolean
-  parser?: Parser
-}
-
 const inItem = ['metadata', 'managedFields']
 const inFrame = ['object', ...inItem]
 

@@ -1,5 +1,5 @@
-import { copyInto, sizeOf, textOf, viewOf } from './bytes.js'
-import { afterSpace, afterString, afterValue, notJson, paddingBytes } from './checked-json.js'
+import { copyInto, sizeOf, textOf } from './bytes.js'
+import { afterSpace, afterString, afterValue, damage, notJson, paddingBytes } from './checked-json.js'
 import { backslash, closeBrace, closeBracket, colon, comma, openBrace, openBracket, quote } from './scan.js'
 
 /** The members to keep of an object, or of each object in an array. One with no `inner` is kept whole. */
@@ -16,17 +16,23 @@ export function selectionOf(paths: readonly (readonly string[])[]): Selection {
 const sharedBytes = 128 * 1024
 let shared: Projector | undefined
 
-/**
- * The JSON of just the selected members, in memory that the next call may write over. It throws for any damage.
- * Members keep their order and their bytes, so JSON.parse treats repeated keys and `__proto__` as it would in the whole.
- */
-export function project(pieces: readonly Uint8Array[], selection: Selection): Uint8Array {
+export interface Projection {
+  /** The JSON of the selected members. They keep their order and bytes, so repeated keys and `__proto__` parse as in the whole. */
+  readonly text: string
+  /** Of the whole value. */
+  readonly byteLength: number
+}
+
+/** Reads the value that the pieces start with. Undefined if it is damaged, or does not end in them. */
+export function project(pieces: readonly Uint8Array[], selection: Selection): Projection | undefined {
   const size = sizeOf(pieces)
-  return (size > sharedBytes ? new Projector(size) : (shared ??= new Projector(sharedBytes))).run(
-    pieces,
-    size,
-    selection,
-  )
+  const projector = size > sharedBytes ? new Projector(size) : (shared ??= new Projector(sharedBytes))
+  try {
+    return projector.run(pieces, size, selection)
+  } catch (thrown) {
+    if (thrown !== damage) throw thrown
+    return undefined
+  }
 }
 
 /** Works on a copy, and moves what it keeps to the front of that. */
@@ -41,12 +47,12 @@ class Projector {
     this.#words = new DataView(this.#bytes.buffer)
   }
 
-  run(pieces: readonly Uint8Array[], size: number, selection: Selection): Uint8Array {
-    const bytes = copyInto(this.#bytes, pieces).fill(0, size, size + paddingBytes)
+  run(pieces: readonly Uint8Array[], size: number, selection: Selection): Projection {
+    copyInto(this.#bytes, pieces)
+    this.#words.setFloat64(size, 0)
     this.#read = this.#written = 0
     this.#value(selection)
-    if (afterSpace(bytes, this.#read) !== size) notJson()
-    return viewOf(bytes, 0, this.#written)
+    return { text: textOf(this.#bytes, 0, this.#written), byteLength: this.#read }
   }
 
   /** Arrays are counted rather than recursed into, since the data decides how deep they go. */
@@ -101,8 +107,11 @@ class Projector {
   }
 
   #copyUpTo(end: number): void {
-    this.#bytes.copyWithin(this.#written, this.#read, end)
-    this.#written += end - this.#read
+    // Most are a few bytes, for which `copyWithin` is slower.
+    const bytes = this.#bytes
+    let written = this.#written
+    for (let at = this.#read; at < end; at++) bytes[written++] = bytes[at]!
+    this.#written = written
     this.#read = end
   }
 }

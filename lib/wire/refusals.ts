@@ -2,7 +2,9 @@
 
 import { VigilError } from '../api/errors.js'
 import { limitError, type Limits } from '../api/limits.js'
-import { tooDeep } from './scan.js'
+import { joinBriefly, sizeOf } from './bytes.js'
+import type { Parser } from './options.js'
+import { skipSpace, tooDeep } from './scan.js'
 
 export function badResponse(problem: string): VigilError {
   return new VigilError(
@@ -17,6 +19,19 @@ export function parseJson(what: string, text: string): unknown {
   } catch {
     throw badResponse(`${what} is not JSON`)
   }
+}
+
+export function parseBy(parser: Parser, what: string, pieces: readonly Uint8Array[], isFrame: boolean): unknown {
+  const { text, byteLength = 0 } = parser.project(pieces, isFrame) ?? {}
+  const size = sizeOf(pieces)
+  const isWhole = byteLength === size || skipSpace(joinBriefly(pieces), byteLength, size) === size
+  if (!text || !isWhole) throw badResponse(`${what} is not JSON`)
+  return parser.build(text, pieces, isFrame)
+}
+
+/** JSON this short can break neither limit, so it needs no scan. */
+export function safeBytesOf(limits: Readonly<Limits>): number {
+  return Math.min(limits.maxFrameBytes, 2 * limits.maxDepth)
 }
 
 /** Judges a value, whole or not, by its size so far and by what the scanner answered. */

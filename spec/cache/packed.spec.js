@@ -59,7 +59,7 @@ for (const [name, options] of Object.entries(variants)) {
       informer.byIndex('port', '2'),
       options.indexes ? informer.byIndex('size', '1') : [informer.get('default/last')],
     ]
-    t.ok(readsOf(both[0]).every(objects => objects.length > 0))
+    t.equal(readsOf(both[0]).filter(objects => objects.length > 0).length, 5)
     const [plain, packed] = [0, 1].map(async side => [
       readsOf(both[side]),
       // Read only now, long after their bytes have been written over.

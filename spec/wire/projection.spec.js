@@ -6,6 +6,7 @@ import { packedForm } from '../../lib/cache/packed/form.js'
 import { packingParser } from '../../lib/cache/packed/parser.js'
 import { fieldsRepresentation } from '../../lib/source/fields.js'
 import { project, selectionOf } from '../../lib/wire/projection.js'
+import { parseBy } from '../../lib/wire/refusals.js'
 import { select, selectFields } from '../support/select.js'
 import { anyChunker, anyDamage, bytesOf, check, decodeFrames, decodeList } from './support.js'
 
@@ -57,7 +58,8 @@ function outcomeOf(run) {
 const agree = (bytes, paths, cut) =>
   assert.deepStrictEqual(
     outcomeOf(() => {
-      const kept = textOf(project(cut(bytes), selectionOf(paths)))
+      const parser = { project: pieces => project(pieces, selectionOf(paths)), build: text => text }
+      const kept = parseBy(parser, 'It', cut(bytes), false)
       // The projection must refuse damage itself, and not leave it to the parser.
       return outcomeOf(() => JSON.parse(kept))
     }),
@@ -95,7 +97,7 @@ t.test('any one byte, changed to any other, is judged as JSON.parse judges it', 
 
 t.test('depth costs no stack, inside or outside the selection', async t => {
   const deep = `${'['.repeat(100_000)}{"b":1,"c":2}${']'.repeat(100_000)}`
-  const kept = textOf(project([bytesOf(`{"a":${deep},"z":${deep}}`)], selectionOf([['a', 'b']])))
+  const kept = project([bytesOf(`{"a":${deep},"z":${deep}}`)], selectionOf([['a', 'b']])).text
   t.ok(kept === `{"a":${deep.replace(',"c":2', '')}}`)
 })
 
@@ -117,7 +119,7 @@ const ways = {
     read: object => object,
   }),
   packed(settings) {
-    const form = packedForm(() => 0, false, settings.omitManagedFields)
+    const form = packedForm(false, settings.omitManagedFields)
     const parser = packingParser(['metadata.labels'], settings.fields, settings.omitManagedFields)
     return { settings, parser, read: object => form.read(form.hold(object)) }
   },

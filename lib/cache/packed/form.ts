@@ -4,7 +4,7 @@ import { sameContent } from '../../watch/events/content-hash.js'
 import { joinBriefly, textOf } from '../../wire/bytes.js'
 import { dropManagedFields } from '../../wire/managed-fields.js'
 import type { Arrived, Form } from '../forms.js'
-import { StringPool } from '../string-pool.js'
+import { shareStrings } from '../share-strings.js'
 import { lazyEvent } from './lazy-event.js'
 import { Pages, placeAlone, Slot } from './pages.js'
 import { type Json, jsonKey } from './parser.js'
@@ -39,13 +39,9 @@ function alone(object: Arrived | Packed, { pieces, isFrame }: Json): Packed {
 }
 
 /** Objects as bytes outside the heap. An object keeps its `Packed` for life, so a waiting event shows the latest state. */
-export function packedForm(
-  countObjects: () => number,
-  indexesNeedAll: boolean,
-  omitManagedFields = false,
-): Form<Packed> {
+export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): Form<Packed> {
   const pages = new Pages()
-  const strings = new StringPool(countObjects)
+  let latestLabels: object | undefined
 
   /** The text is taken now, since the bytes may move or be freed before it is parsed. */
   const decoderOf = ({ bytes, isFrame, apiVersion, kind }: Packed): (() => Arrived) => {
@@ -62,7 +58,9 @@ export function packedForm(
   return {
     hold(object, held = new Packed()) {
       const { pieces, isFrame } = jsonOf(object)
-      if (object.metadata.labels) strings.share(object.metadata.labels)
+      const { labels } = object.metadata
+      if (labels) shareStrings(labels, latestLabels)
+      latestLabels = labels
       pages.write(describe(held, object, isFrame), pieces)
       return held
     },

@@ -1,7 +1,7 @@
 import { type AnyObject, isRecord } from '../../api/objects.js'
-import { cutterOf, parseKept, type Path } from '../../source/fields.js'
-import { joinBriefly } from '../../wire/bytes.js'
-import { type Parser, withoutManagedFields } from '../../wire/managed-fields.js'
+import { parserOf, parseWhole, type Path } from '../../source/fields.js'
+import { withoutManagedFields } from '../../wire/managed-fields.js'
+import type { Parser } from '../../wire/options.js'
 
 /** The JSON of an object, or of the frame around it. */
 export interface Json {
@@ -13,17 +13,19 @@ export const jsonKey = Symbol()
 
 /** Builds only `needed` and the identity of each object, and leaves its checked JSON on it under `jsonKey`. */
 export function packingParser(needed: readonly Path[], fields?: readonly Path[], omitManagedFields?: boolean): Parser {
-  const cut = cutterOf(fields ?? needed)
-  return (whole, isFrame) => {
-    let pieces = omitManagedFields ? withoutManagedFields(whole, isFrame) : whole
-    const kept = cut(pieces, isFrame)
-    const objectIn = (value: AnyObject): AnyObject => (isFrame ? (value.object as AnyObject) : value)
-    let value = parseKept(kept, pieces, isFrame)
-    if (!isRecord(objectIn(value))) return value
-    if (fields) pieces = [kept.slice()]
-    // An object with no version is tracked by its content.
-    else if (!objectIn(value).metadata?.resourceVersion) value = parseKept(joinBriefly(pieces), pieces, false)
-    Object.assign(objectIn(value), { [jsonKey]: { pieces, isFrame } satisfies Json })
-    return value
+  const { project, build } = parserOf(fields ?? needed)
+  return {
+    project,
+    build(text, whole, isFrame) {
+      let value = build(text, whole, isFrame) as AnyObject
+      const object = isFrame ? value.object : value
+      if (!isRecord(object)) return value
+      // An object with no version is tracked by its content.
+      if (!fields && !(object as AnyObject).metadata?.resourceVersion) value = parseWhole(whole)
+      const kept = fields ? [new TextEncoder().encode(text)] : whole
+      const json: Json = { pieces: omitManagedFields ? withoutManagedFields(kept, isFrame) : kept, isFrame }
+      ;((isFrame ? value.object : value) as { [jsonKey]: Json })[jsonKey] = json
+      return value
+    },
   }
 }

@@ -5,11 +5,10 @@ import { compareVersions } from '../../api/versions.js'
 import { named, type ObjectType } from '../../source/named.js'
 import { type Shard, shardFilter } from '../../source/shard.js'
 import type { ListItem } from '../../wire/list.js'
-import type { CheckpointScope, SyncedEvent, WatchEvent } from '../types.js'
+import type { CheckpointScope, ScopeDraft, SyncedEvent, WatchEvent } from '../types.js'
 import { contentHash } from './content-hash.js'
 import { type Entry, hasUid, Ledger, type Mark, markOf, splitMark } from './ledger.js'
 import type { Outbox } from './outbox.js'
-import type { ScopeDraft } from './sealing.js'
 
 /** Whether an object's content differs from what the consumer was given under the same version. */
 export type Differs = (object: Delivered<AnyObject>) => boolean

@@ -2,19 +2,9 @@
 import type { Clock } from '../../api/clock.js'
 import { Fnv1a, hex64 } from '../../source/shard.js'
 import { TimeSlice } from '../../source/time-slice.js'
-import type { Checkpoint, CheckpointScope } from '../types.js'
+import type { Checkpoint, CheckpointScope, Draft } from '../types.js'
 
 type Objects = CheckpointScope['objects']
-
-export interface ScopeDraft extends Omit<CheckpointScope, 'objects'> {
-  readonly isEmpty: boolean
-  /** It can be read once. */
-  readonly batches: Iterable<Objects>
-}
-
-export interface Draft extends Pick<Checkpoint, 'cluster' | 'resource' | 'selection'> {
-  readonly scopes: ScopeDraft[]
-}
 
 const chunkChars = 16 * 1024
 

@@ -1,7 +1,7 @@
 import { iteratorOver } from '../../api/iteration.js'
 import type { Source } from '../../source/types.js'
-import { type Draft, draftOf } from '../events/sealing.js'
-import type { Owner, Watch, WatchEvent } from '../types.js'
+import { draftOf } from '../events/sealing.js'
+import type { Draft, Owner, Watch, WatchEvent } from '../types.js'
 
 /** One namespace of a merged watch. */
 export class Member {
