@@ -12,7 +12,7 @@ export function gunzipBody(
   limits: Readonly<Limits>,
   signal: AbortSignal | undefined,
 ): AsyncIterable<Uint8Array> {
-  const gunzip = createGunzip({ chunkSize: 256 * 1024 })
+  const gunzip = createGunzip({ chunkSize: 64 * 1024 })
   const cancel = (): void => {
     gunzip.destroy()
     void discardBody(compressed)

@@ -13,10 +13,11 @@ export function feed(stream: Readable, sink: { push(chunk: Uint8Array): boolean 
   }
 }
 
-export function requestHeaders({ method, headers, body, isWatch }: Outgoing, route: Route): HeaderMap {
+export function requestHeaders({ method, target, headers, body, isWatch }: Outgoing, { compress }: Route): HeaderMap {
+  const gains = compress === 'reads' || (compress === 'pages' && /[?&]limit=/.test(target))
   return {
     // A gateway that compresses a watch may hold its events back.
-    ...(route.compress && method === 'GET' && !isWatch && { 'accept-encoding': 'gzip' }),
+    ...(gains && method === 'GET' && !isWatch && { 'accept-encoding': 'gzip' }),
     ...(body && { 'content-length': String(body.length) }),
     ...headers,
   }

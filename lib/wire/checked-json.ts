@@ -5,19 +5,17 @@
 /** Zero bytes that must follow the JSON. They are valid nowhere, so no loop needs to look for the end. */
 export const paddingBytes = 8
 
-/** What is thrown for damage. It is no Error, whose stack would be dear for what is often just the end of a chunk. */
+/**
+ * What is thrown for damage, which is often just the end of a chunk. It is no Error, whose stack would be dear. No call
+ * is made on the way to it either, since V8 compiles a function anew for each call that it has not seen before.
+ */
 export const damage = Symbol()
 
 const closers: number[] = []
 
-export function notJson(): never {
-  throw damage
-}
-
 export function afterSpace(bytes: Uint8Array, at: number): number {
-  for (let byte; (byte = bytes[at]!) <= 0x20; at++) {
-    if (byte !== 0x20 && byte !== 0x0a && byte !== 0x0d && byte !== 0x09) break
-  }
+  // The bits of a tab, a newline, a return and a space, counted from byte 1.
+  for (let bit; (bit = (bytes[at]! - 1) & 0xff) < 32 && (0x80001300 >>> bit) & 1;) at++
   return at
 }
 
@@ -31,23 +29,26 @@ export function afterString(bytes: Uint8Array, words: DataView, at: number): num
       at = (at + 4) | 0
       continue
     }
-    at = (at + ((31 - Math.clz32(special & -special)) >> 3)) | 0
-    if (bytes[at] === 0x22) return (at + 1) | 0
+    const shift = (31 - Math.clz32(special & -special)) & 24
+    at = (at + (shift >> 3)) | 0
+    if (((word >> shift) & 0xff) === 0x22) return (at + 1) | 0
     at = afterEscape(bytes, at)
   }
 }
 
 function afterEscape(bytes: Uint8Array, at: number): number {
-  if (bytes[at] !== 0x5c) notJson()
+  if (bytes[at] !== 0x5c) throw damage
   if (bytes[at + 1] === 0x22) return at + 2
   const escape = /^([\\/bfnrt]|u[\da-fA-F]{4})/.exec(String.fromCharCode(...bytes.subarray(at + 1, at + 6)))
-  return escape ? at + 1 + escape[0].length : notJson()
+  if (!escape) throw damage
+  return at + 1 + escape[0].length
 }
 
 function afterDigits(bytes: Uint8Array, start: number): number {
   let at = start
   while ((bytes[at]! ^ 0x30) < 10) at++
-  return at > start ? at : notJson()
+  if (at === start) throw damage
+  return at
 }
 
 function afterScalar(bytes: Uint8Array, words: DataView, at: number): number {
@@ -67,18 +68,16 @@ export function afterValue(bytes: Uint8Array, words: DataView, at: number): numb
   let closer = 0
   for (;;) {
     if (closer === 0x7d) {
-      if (bytes[at] !== 0x22 && bytes[(at = afterSpace(bytes, at))] !== 0x22) notJson()
-      at = afterString(bytes, words, (at + 1) | 0)
-      if (bytes[at] !== 0x3a && bytes[(at = afterSpace(bytes, at))] !== 0x3a) notJson()
+      if (bytes[(at = afterSpace(bytes, at))] !== 0x22) throw damage
+      at = afterSpace(bytes, afterString(bytes, words, (at + 1) | 0))
+      if (bytes[at] !== 0x3a) throw damage
       at = (at + 1) | 0
     }
-    let byte = bytes[at]!
-    if (byte <= 0x20) byte = bytes[(at = afterSpace(bytes, at))]!
+    let byte = bytes[(at = afterSpace(bytes, at))]!
     if (byte === 0x22) {
       at = afterString(bytes, words, (at + 1) | 0)
     } else if ((byte | 0x20) === 0x7b) {
-      if (bytes[(at = (at + 1) | 0)]! <= 0x20) at = afterSpace(bytes, at)
-      if (bytes[at] !== byte + 2) {
+      if (bytes[(at = afterSpace(bytes, (at + 1) | 0))] !== byte + 2) {
         closers[depth++] = closer
         closer = byte + 2
         continue
@@ -89,11 +88,10 @@ export function afterValue(bytes: Uint8Array, words: DataView, at: number): numb
     }
     for (;;) {
       if (depth === 0) return at
-      byte = bytes[at]!
-      if (byte <= 0x20) byte = bytes[(at = afterSpace(bytes, at))]!
+      byte = bytes[(at = afterSpace(bytes, at))]!
       at = (at + 1) | 0
       if (byte === 0x2c) break
-      if (byte !== closer) notJson()
+      if (byte !== closer) throw damage
       closer = closers[--depth]!
     }
   }

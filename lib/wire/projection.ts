@@ -1,5 +1,5 @@
 import { copyInto, sizeOf, textOf } from './bytes.js'
-import { afterSpace, afterString, afterValue, damage, notJson, paddingBytes } from './checked-json.js'
+import { afterSpace, afterString, afterValue, damage, paddingBytes } from './checked-json.js'
 import { backslash, closeBrace, closeBracket, colon, comma, openBrace, openBracket, quote } from './scan.js'
 
 /** The members to keep of an object, or of each object in an array. One with no `inner` is kept whole. */
@@ -68,7 +68,7 @@ class Projector {
       }
       while (arrays > 0 && this.#copyIf(closeBracket)) arrays--
       if (arrays === 0) return
-      if (!this.#copyIf(comma)) notJson()
+      if (!this.#copyIf(comma)) throw damage
     }
   }
 
@@ -76,12 +76,12 @@ class Projector {
     const bytes = this.#bytes
     const firstAt = this.#written
     for (let isFirst = true; !this.#copyIf(closeBrace); isFirst = false) {
-      if (!isFirst && bytes[this.#read++] !== comma) notJson()
+      if (!isFirst && bytes[this.#read++] !== comma) throw damage
       const keyStart = afterSpace(bytes, this.#read)
-      if (bytes[keyStart] !== quote) notJson()
+      if (bytes[keyStart] !== quote) throw damage
       const keyEnd = afterString(bytes, this.#words, keyStart + 1)
       const colonAt = afterSpace(bytes, keyEnd)
-      if (bytes[colonAt] !== colon) notJson()
+      if (bytes[colonAt] !== colon) throw damage
       const member = memberAt(selection, bytes, keyStart, keyEnd)
       if (!member) {
         this.#read = afterValue(bytes, this.#words, colonAt + 1)

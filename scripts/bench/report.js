@@ -16,6 +16,8 @@ const headings = {
   relistCpuMs: 'Relist CPU ms',
   steadyMiB: 'Steady MiB',
   relistPeakMiB: 'Relist peak MiB',
+  liveMiB: 'Live MiB',
+  storeMiB: 'Store MiB',
   connections: 'Connections',
   heapKB: 'Heap KB a watch',
   residentKB: 'Resident KB a watch',

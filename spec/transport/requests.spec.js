@@ -307,6 +307,7 @@ t.test('gzip', async t => {
     const rows = [
       ['a far server', far, {}, 'gzip'],
       ['a loopback server', {}, {}, ''],
+      ['a page from a loopback server', {}, { query: { limit: 500 } }, 'gzip'],
       ['disableCompression', { ...far, disableCompression: true }, {}, ''],
       ['a watch', far, watch, ''],
       ["the caller's own header", far, { headers: { 'Accept-Encoding': 'identity' } }, 'identity'],

@@ -1,6 +1,6 @@
 import type { RouteSettings } from '../../api/connection.js'
 import { invalidOption } from '../../api/errors.js'
-import { chooseProxy, type Environment } from './proxy-choice.js'
+import { chooseProxy, type Environment, hostOf, isLoopback } from './proxy-choice.js'
 import { baseOf, parseServer } from '../portable/server-url.js'
 
 /** The way to one server. */
@@ -14,8 +14,8 @@ export interface Route {
   readonly proxy: URL | undefined
   /** The proxy, if it takes the requests themselves and opens no tunnel. */
   readonly forwarder: URL | undefined
-  /** Whether to ask for gzip. It pays on loopback too: inflating costs less than TLS and HTTP/2 do for the same bytes. */
-  readonly compress: boolean
+  /** What to ask gzip for. Pages gain even on loopback: inflating costs less than TLS and HTTP/2 do for those bytes. */
+  readonly compress: 'reads' | 'pages' | 'nothing'
 }
 
 export function routesOf(settings: RouteSettings, environment: Environment): Route[] {
@@ -39,7 +39,7 @@ export function routesOf(settings: RouteSettings, environment: Environment): Rou
       proxy,
       // As with kubectl, a plain request goes to an HTTP proxy as it is: many allow CONNECT to port 443 only.
       forwarder: !secure && proxy?.protocol.startsWith('http') ? proxy : undefined,
-      compress: !disableCompression,
+      compress: disableCompression ? 'nothing' : isLoopback(hostOf(url)) ? 'pages' : 'reads',
     }
   })
 }

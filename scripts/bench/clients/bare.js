@@ -1,6 +1,7 @@
 // The least that node:http2 can do, as a yardstick: no discovery, checks, limits or recovery.
 import { once } from 'node:events'
 import { connect } from 'node:http2'
+import { createGunzip } from 'node:zlib'
 
 const windowBytes = 4 * 1024 * 1024
 
@@ -51,7 +52,8 @@ export async function prepare({ server, ca, token, resource, count, drainOnly, k
     const session = connect(server, { ca, maxSessionMemory: 100, settings: { initialWindowSize: windowBytes } })
     await once(session, 'connect')
     session.setLocalWindowSize(4 * windowBytes)
-    const get = query => session.request({ ':path': `/api/v1/${resource}?${query}`, authorization: `Bearer ${token}` })
+    const get = (query, headers) =>
+      session.request({ ':path': `/api/v1/${resource}?${query}`, authorization: `Bearer ${token}`, ...headers })
     const kept = new Map()
     const keep = (object, tell) => {
       const { namespace, name, resourceVersion } = object.metadata
@@ -61,7 +63,9 @@ export async function prepare({ server, ca, token, resource, count, drainOnly, k
 
     let pages = 0
     for (let next = ''; next !== undefined; pages++) {
-      const page = get(`limit=${pageSize}&continue=${next}`)
+      const response = get(`limit=${pageSize}&continue=${next}`, { 'accept-encoding': 'gzip' })
+      const [headers] = await once(response, 'response')
+      const page = headers['content-encoding'] ? response.pipe(createGunzip({ chunkSize: 64 * 1024 })) : response
       let head = ''
       page.on('data', chunk => head.length < 1024 && (head += chunk.toString('latin1', 0, 1024)))
       if (!drainOnly)

@@ -1,13 +1,7 @@
 import { createClient } from 'kubevigil'
 
-export async function prepare({ kubeconfig, resource, informer, options, gzip, unsubscribed }) {
-  let client = await createClient({ kubeconfig })
-  if (gzip) {
-    // On loopback the transport does not ask for gzip by itself.
-    const { transport } = client
-    const request = draft => transport.request({ ...draft, headers: { ...draft.headers, 'accept-encoding': 'gzip' } })
-    client = await createClient({ transport: { request } })
-  }
+export async function prepare({ kubeconfig, resource, informer, options, disableCompression, unsubscribed }) {
+  const client = await createClient({ kubeconfig, disableCompression })
   if (informer) {
     return async (onAdd, onChange) => {
       const cache = client.informer(resource, options)

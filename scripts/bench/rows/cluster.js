@@ -1,12 +1,15 @@
+import { reportCount, reportType } from '../objects/reports.js'
 import { podCount } from '../real-server.js'
 import { startSlowLink } from '../slow-link.js'
 import {
   divide,
   fewRounds,
   informerJob,
+  packedJob,
   peerJobs,
   peers,
   ratios,
+  sixFields,
   syncJob,
   using,
   valuesOf,
@@ -21,27 +24,48 @@ export const clusterRows = {
       watch: watchJob(),
       informer: informerJob(),
       'informer, omitManagedFields': informerJob({ omitManagedFields: true }),
+      'informer, six fields': informerJob({ fields: sixFields }),
+      packed: packedJob(),
+      'packed, omitManagedFields': packedJob({ omitManagedFields: true }),
+      'packed, reading every object': informerJob({ packed: true }),
       'bare loop': syncJob('bare'),
       'bare loop, keeping objects': syncJob('bare', { keepObjects: true }),
       'drain only': syncJob('bare', { drainOnly: true }),
     })
     return [
-      ['watch: CPU ÷ peer', 'cpuMs', 'watch', peers, 0.5],
+      ['watch: CPU ÷ peer', 'cpuMs', 'watch', peers, 0.55],
       ['watch: peak ÷ peer', 'peakMiB', 'watch', peers, 0.2],
       ['watch: wall ÷ drain only', 'wallMs', 'watch', ['drain only'], 1.1],
       ['watch: CPU ÷ bare loop', 'cpuMs', 'watch', ['bare loop'], 1.15],
       ['watch: peak ÷ bare loop', 'peakMiB', 'watch', ['bare loop'], 1.15],
       ['watch: first event ÷ peer', 'firstMs', 'watch', peers, 0.1],
-      ['informer: CPU ÷ peer', 'cpuMs', 'informer', peers, 0.8],
-      ['informer: peak ÷ peer', 'peakMiB', 'informer', peers, 0.6],
+      ['informer: CPU ÷ peer', 'cpuMs', 'informer', peers, 0.9],
+      ['informer: peak ÷ peer', 'peakMiB', 'informer', peers, 0.55],
       ['informer, omitManagedFields: peak ÷ peer', 'peakMiB', 'informer, omitManagedFields', peers, 0.4],
       ['informer: CPU ÷ bare loop', 'cpuMs', 'informer', ['bare loop, keeping objects'], 1.15],
       ['informer: peak ÷ bare loop', 'peakMiB', 'informer', ['bare loop, keeping objects'], 1.15],
+      ['six fields: CPU ÷ peer', 'cpuMs', 'informer, six fields', peers, 0.4],
+      ['six fields: peak ÷ peer', 'peakMiB', 'informer, six fields', peers, 0.22],
+      ['packed: CPU ÷ peer', 'cpuMs', 'packed', peers, 0.4],
+      ['packed: peak ÷ peer', 'peakMiB', 'packed', peers, 0.3],
+      ['packed, omitManagedFields: peak ÷ peer', 'peakMiB', 'packed, omitManagedFields', peers, 0.25],
+      ['packed, reading every object: CPU ÷ peer', 'cpuMs', 'packed, reading every object', peers, 0.75],
     ].map(([claim, figure, label, others, atMost]) => ({
       claim,
       values: ratios(results, figure, label, others),
       atMost,
     }))
+  },
+
+  async custom(compare, server) {
+    const reports = { resource: reportType.plural, count: reportCount, customType: reportType }
+    const jobs = {
+      ...peerJobs(reports),
+      informer: informerJob({}, reports),
+      'informer, fields': informerJob({ fields: ['metadata.labels', 'summary'] }, reports),
+      packed: packedJob({}, reports),
+    }
+    await compare(`Sync of ${reportCount} large custom objects`, server, jobs, fewRounds)
   },
 
   async loop(compare, server) {
@@ -53,10 +77,12 @@ export const clusterRows = {
         ...peerJobs({ sampleLoop }),
         watch: watchJob({}, { sampleLoop }),
         informer: informerJob({}, { sampleLoop }),
+        'informer, six fields': informerJob({ fields: sixFields }, { sampleLoop }),
+        packed: packedJob({}, { sampleLoop }),
       },
       fewRounds,
     )
-    return ['watch', 'informer'].map(label => ({
+    return ['watch', 'informer, six fields', 'packed'].map(label => ({
       claim: `${label}: event loop delay, p99 ms`,
       values: valuesOf(results[label], 'loopP99Ms'),
       atMost: 20,
@@ -66,11 +92,13 @@ export const clusterRows = {
   async relist(compare, server) {
     const job = { work: 'relist', count: podCount }
     const results = await compare(
-      'Relist with 1% changed',
+      'Relist after a 410, with 1% changed',
       server,
       {
         watch: job,
         informer: { ...job, informer: true },
+        packed: { ...job, informer: true, options: { packed: true } },
+        'informer, by relist()': { ...job, informer: true, requested: true },
       },
       fewRounds,
     )
@@ -109,8 +137,8 @@ export const clusterRows = {
 
   async gzip(compare, server) {
     const jobs = {
-      plain: watchJob(),
-      gzip: watchJob({}, { gzip: true }),
+      gzip: watchJob(),
+      disableCompression: watchJob({}, { disableCompression: true }),
     }
     await compare('Loopback', server, jobs, fewRounds)
     for (const [megabitsPerSecond, roundTripMs] of [

@@ -3,9 +3,19 @@ import { podCount } from '../real-server.js'
 
 export const peers = ['client-node', 'fluent']
 
+export const sixFields = [
+  'metadata.labels',
+  'metadata.ownerReferences',
+  'spec.nodeName',
+  'spec.containers.image',
+  'status.phase',
+  'status.podIP',
+]
+
 export const syncJob = (client, more) => ({ work: 'sync', client, resource: 'pods', count: podCount, ...more })
 export const watchJob = (options, more) => syncJob('kubevigil', { options, ...more })
 export const informerJob = (options, more) => watchJob(options, { informer: true, ...more })
+export const packedJob = (options, more) => informerJob({ packed: true, ...options }, { unsubscribed: true, ...more })
 export const peerJobs = more =>
   Object.fromEntries(peers.map(peer => [peer, syncJob(peer, { informer: true, ...more })]))
 

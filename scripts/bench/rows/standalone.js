@@ -5,11 +5,19 @@ import { build } from 'esbuild'
 import { Sandbox } from '../../cluster/sandbox.js'
 import { samplePods, startRealServer } from '../real-server.js'
 import { replayFrames, sampleConfigMaps, startReplayServer, versionOf } from '../replay-server.js'
-import { divide, fewRounds, peers, ratios, using, valuesOf, watchJob } from './shared.js'
+import { divide, fewRounds, informerJob, peers, ratios, sixFields, using, valuesOf, watchJob } from './shared.js'
 
 async function liveWorkloads() {
   return [
-    { size: '7.5 KB', kind: 'Pod', objects: await samplePods(), count: 1000, events: 20_000, atLeast: 1.3 },
+    {
+      size: '8 KB',
+      kind: 'Pod',
+      objects: await samplePods(10),
+      fields: sixFields,
+      count: 1000,
+      events: 20_000,
+      atLeast: 1.3,
+    },
     { size: '300 B', kind: 'ConfigMap', objects: sampleConfigMaps(), count: 1000, events: 300_000, atLeast: 2 },
   ]
 }
@@ -33,7 +41,7 @@ export const standaloneRows = {
 
   async events(compare) {
     const targets = []
-    for (const { size, atLeast, ...workload } of await liveWorkloads()) {
+    for (const { size, atLeast, fields, ...workload } of await liveWorkloads()) {
       const { kind, count, events } = workload
       const job = { work: 'events', resource: `${kind.toLowerCase()}s`, count, events, listVersion: versionOf(count) }
       const results = await using(startReplayServer(workload), server =>
@@ -43,11 +51,15 @@ export const standaloneRows = {
           fluent: { ...job, client: 'fluent' },
           watch: { ...job, client: 'kubevigil' },
           informer: { ...job, client: 'kubevigil', informer: true },
+          ...(fields && { 'watch, six fields': { ...job, client: 'kubevigil', options: { fields } } }),
           'bare loop': { ...job, client: 'bare' },
         }),
       )
       const values = ratios(results, 'perCpuSecond', 'watch', peers, Math.max)
       targets.push({ claim: `events of ${size} per CPU second ÷ peer`, values, atLeast })
+      if (!fields) continue
+      const selected = ratios(results, 'perCpuSecond', 'watch, six fields', peers, Math.max)
+      targets.push({ claim: `events of ${size} with fields per CPU second ÷ peer`, values: selected, atLeast: 2.5 })
     }
     return targets
   },
@@ -80,19 +92,52 @@ export const standaloneRows = {
 
   async large(compare) {
     const objects = await samplePods()
-    const nodeFlags = ['--max-old-space-size=64']
-    const { small, large } = await using(startReplayServer({ kind: 'Pod', objects, count: 15_000 }), smallServer =>
-      using(startReplayServer({ kind: 'Pod', objects, count: 150_000 }), async largeServer => {
-        const jobs = {
-          '15,000 pods': watchJob({}, { count: 15_000, nodeFlags, kubeconfig: smallServer.kubeconfig }),
-          '150,000 pods': watchJob({}, { count: 150_000, nodeFlags, kubeconfig: largeServer.kubeconfig }),
+    const ways = {
+      'watch in a 64 MB heap': more => watchJob({}, { nodeFlags: ['--max-old-space-size=64'], ...more }),
+      'informer with six fields in a 256 MB heap': more =>
+        informerJob({ fields: sixFields }, { nodeFlags: ['--max-old-space-size=256'], ...more }),
+    }
+    return using(startReplayServer({ kind: 'Pod', objects, count: 15_000 }), small =>
+      using(startReplayServer({ kind: 'Pod', objects, count: 150_000 }), async large => {
+        const targets = []
+        for (const [title, jobOf] of Object.entries(ways)) {
+          const jobs = {
+            '15,000 pods': jobOf({ count: 15_000, kubeconfig: small.kubeconfig }),
+            '150,000 pods': jobOf({ count: 150_000, kubeconfig: large.kubeconfig }),
+          }
+          const [few, many] = Object.values(await compare(title, undefined, jobs, fewRounds))
+          const values = divide(valuesOf(many, 'wallMs'), valuesOf(few, 'wallMs')).map(ratio => ratio / 10)
+          targets.push({ claim: `${title}: time a pod at 150,000 ÷ at 15,000`, values, atMost: 1.2 })
         }
-        const results = await compare('watch in a 64 MB heap', undefined, jobs, fewRounds)
-        return { small: results['15,000 pods'], large: results['150,000 pods'] }
+        return targets
       }),
     )
-    const values = divide(valuesOf(large, 'wallMs'), valuesOf(small, 'wallMs')).map(ratio => ratio / 10)
-    return [{ claim: 'time a pod at 150,000 ÷ at 15,000', values, atMost: 1.2 }]
+  },
+
+  async turnover(compare) {
+    const workload = { kind: 'Pod', objects: await samplePods(), count: 10_000, events: 100_000 }
+    const job = { work: 'turnover', events: workload.events }
+    const { packed } = await using(startReplayServer(workload), server =>
+      compare('Ten turnovers of 10,000 pods', server, { packed: { ...job, nodeFlags: ['--expose-gc'] } }, fewRounds),
+    )
+    const values = divide(valuesOf(packed, 'storeMiB'), valuesOf(packed, 'liveMiB'))
+    return [{ claim: 'packed: store ÷ live bytes', values, atMost: 1.5 }]
+  },
+
+  async checkpoint(compare) {
+    const job = { work: 'checkpoint', count: 150_000 }
+    // The path of another build's dist/esm/index.js, such as a release's.
+    const baseline = process.env.KUBEVIGIL_BASELINE
+    const results = await compare('Checkpoint of 150,000 objects', undefined, {
+      ...(baseline && { baseline: { ...job, library: baseline } }),
+      'checkpoint()': job,
+      'checkpointChunks(), to a file': { ...job, inChunks: true },
+    })
+    const values = valuesOf(results['checkpointChunks(), to a file'], 'loopMaxMs')
+    const targets = [{ claim: 'checkpointChunks(): longest delay ms', values, atMost: 20 }]
+    if (!baseline) return targets
+    const speed = ratios(results, 'wallMs', 'checkpoint()', ['baseline'])
+    return [...targets, { claim: 'checkpoint(): time ÷ baseline', values: speed, atMost: 0.25 }]
   },
 
   async import(compare) {

@@ -3,12 +3,22 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { createClient } from 'kubevigil'
 import { peakMiB, residentMiB, startMeter } from '../meter.js'
 
-/** A sync, then a relist that finds 1% of the pods changed. */
-export default async function relist({ kubeconfig, count, informer, options }) {
+async function* expiring(moment) {
+  await moment
+  yield Buffer.from(`${JSON.stringify({ type: 'ERROR', object: { kind: 'Status', code: 410, reason: 'Expired' } })}\n`)
+}
+
+/** A sync, then a relist that finds 1% of the pods changed. An informer compares content in one that is `requested`. */
+export default async function relist({ kubeconfig, count, informer, options, requested }) {
   const { transport } = await createClient({ kubeconfig })
   // Watch requests select nothing, so that the changes are news to the relist.
-  const request = draft =>
-    transport.request(draft.query?.watch ? { ...draft, query: { ...draft.query, labelSelector: 'none' } } : draft)
+  const expiry = Promise.withResolvers()
+  let watches = 0
+  const request = async draft => {
+    if (!draft.query?.watch) return transport.request(draft)
+    if (watches++ === 0 && !requested) return { status: 200, headers: {}, body: expiring(expiry.promise) }
+    return transport.request({ ...draft, query: { ...draft.query, labelSelector: 'none' } })
+  }
   const client = await createClient({ transport: { request } })
 
   let read = startMeter()
@@ -33,7 +43,8 @@ export default async function relist({ kubeconfig, count, informer, options }) {
   let sampledMiB = steadyMiB
   setInterval(() => (sampledMiB = Math.max(sampledMiB, residentMiB())), 20)
   read = startMeter()
-  source.relist()
+  if (requested) source.relist()
+  else expiry.resolve()
   const relistCpuMs = await expectUntilSynced('MODIFIED', count / 100, waiting)
   // The system's own peak is exact, but belongs to the relist only if it has risen.
   return { syncCpuMs, relistCpuMs, steadyMiB, relistPeakMiB: peakMiB() > peakBeforeMiB ? peakMiB() : sampledMiB }
