@@ -35,7 +35,7 @@ t.test("a PackedMap's snapshot stays as it was, whatever is set or deleted later
     const taken = steps.map(([key, value]) => {
       if (value === null) packed.delete(key)
       else packed.set(key, value)
-      return { batches: packed.snapshot(3), entries: [...packed] }
+      return { batches: packed.snapshot(3, Array.of), entries: [...packed] }
     })
     for (const { batches, entries } of taken) assert.deepEqual([...batches].flat(), entries)
   }

@@ -7,7 +7,7 @@ import { type Shard, shardFilter } from '../../source/shard.js'
 import type { ListItem } from '../../wire/list.js'
 import type { CheckpointScope, ScopeDraft, SyncedEvent, WatchEvent } from '../types.js'
 import { contentHash } from './content-hash.js'
-import { type Entry, hasUid, Ledger, type Mark, markOf, splitMark } from './ledger.js'
+import { hasUid, Ledger, type Mark, markOf, type Row, rowOf, splitMark } from './ledger.js'
 import type { Outbox } from './outbox.js'
 
 /** Whether an object's content differs from what the consumer was given under the same version. */
@@ -166,13 +166,11 @@ export class Journal {
   }
 }
 
-function* objectsOf(parts: Iterable<Entry[]>[], undone: Map<string, Mark | undefined>): ScopeDraft['batches'] {
-  const rowOf = ([key, mark]: Entry): CheckpointScope['objects'][number] => {
-    const [uid, version] = splitMark(mark)
-    return [key, uid, version]
+function* objectsOf(parts: Iterable<Row[]>[], undone: Map<string, Mark | undefined>): Generator<Row[]> {
+  for (const part of parts) {
+    for (const batch of part) yield undone.size > 0 ? batch.filter(([key]) => !undone.has(key)) : batch
   }
-  for (const part of parts) for (const batch of part) yield batch.filter(([key]) => !undone.has(key)).map(rowOf)
-  yield [...undone].filter((entry): entry is Entry => entry[1] !== undefined).map(rowOf)
+  yield [...undone].flatMap(([key, mark]) => (mark === undefined ? [] : [rowOf(key, mark)]))
 }
 
 function namesakes(key: string): VigilError {

@@ -4,7 +4,8 @@ import { PackedMap } from './packed-map.js'
 /** A uid and a version in one flat string, which costs a fraction of an object that holds both. */
 export type Mark = string
 
-export type Entry = [key: string, mark: Mark]
+/** An object as a checkpoint lists it. */
+export type Row = [key: string, uid: string, resourceVersion: string]
 
 const batchSize = 512
 
@@ -13,12 +14,17 @@ export function markOf(uid: string, resourceVersion: string): Mark {
 }
 
 export function hasUid(mark: Mark, uid: string): boolean {
-  return mark.charCodeAt(uid.length) === 0 && mark.startsWith(uid)
+  return mark.charCodeAt(uid.length) === 0 && mark.slice(0, uid.length) === uid
 }
 
 export function splitMark(mark: Mark): [uid: string, resourceVersion: string] {
   const split = mark.indexOf('\0')
   return [mark.slice(0, split), mark.slice(split + 1)]
+}
+
+export function rowOf(key: string, mark: Mark): Row {
+  const split = mark.indexOf('\0')
+  return [key, mark.slice(0, split), mark.slice(split + 1)]
 }
 
 /**
@@ -48,8 +54,8 @@ class Marks {
   }
 
   /** The entries as they are now, whatever changes later. */
-  snapshot(): Iterable<Entry[]> {
-    return batchesOf([...this.#onHeap.keys()], [...this.#onHeap.values()], this.#spilled?.snapshot(batchSize))
+  snapshot(): Iterable<Row[]> {
+    return batchesOf([...this.#onHeap.keys()], [...this.#onHeap.values()], this.#spilled?.snapshot(batchSize, rowOf))
   }
 
   *keys(): Generator<string> {
@@ -62,9 +68,9 @@ class Marks {
   }
 }
 
-function* batchesOf(keys: string[], marks: Mark[], spilled: Iterable<Entry[]> = []): Generator<Entry[]> {
+function* batchesOf(keys: string[], marks: Mark[], spilled: Iterable<Row[]> = []): Generator<Row[]> {
   for (let from = 0; from < keys.length; from += batchSize) {
-    yield keys.slice(from, from + batchSize).map((key, index) => [key, marks[from + index]!])
+    yield keys.slice(from, from + batchSize).map((key, index) => rowOf(key, marks[from + index]!))
   }
   yield* spilled
 }
@@ -110,7 +116,7 @@ export class Ledger {
   }
 
   /** Batches of the entries as they are now, for each of its two parts. Taking it costs little, whatever the size. */
-  snapshot(): Iterable<Entry[]>[] {
+  snapshot(): Iterable<Row[]>[] {
     return [this.#seen.snapshot(), this.#unseen?.snapshot() ?? []]
   }
 }

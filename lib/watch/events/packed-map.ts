@@ -45,8 +45,8 @@ export class PackedMap {
   }
 
   /** The entries as they are now, whatever changes later. It copies nothing, and decodes a batch at a time. */
-  snapshot(batchSize: number): Iterable<[key: string, value: string][]> {
-    return batchesOf(this.#records, this.#end, this.#deletes, batchSize)
+  snapshot<Row>(batchSize: number, rowOf: (key: string, value: string) => Row): Iterable<Row[]> {
+    return batchesOf(this.#records, this.#end, this.#deletes, batchSize, rowOf)
   }
 
   *[Symbol.iterator](): Generator<[string, string]> {
@@ -121,12 +121,13 @@ export class PackedMap {
   }
 }
 
-function* batchesOf(
+function* batchesOf<Row>(
   { words, text }: Records,
   end: number,
   deletes: number,
   size: number,
-): Generator<[string, string][]> {
+  rowOf: (key: string, value: string) => Row,
+): Generator<Row[]> {
   for (let record = recordWords; record < end;) {
     const last = Math.min(end, record + size * recordWords)
     const [from, to] = [words[record - 1]!, words[last - 1]!]
@@ -135,11 +136,11 @@ function* batchesOf(
     const isAscii = all.length === to - from
     const cut = (start: number, stop: number): string =>
       isAscii ? all.slice(start - from, stop - from) : textOf(text, start, stop)
-    const batch: [string, string][] = []
+    const batch: Row[] = []
     for (; record < last; record += recordWords) {
       const wasLive = words[record]! >= 0 || words[record]! < -deletes
       if (wasLive)
-        batch.push([cut(words[record - 1]!, words[record + 1]!), cut(words[record + 1]!, words[record + 2]!)])
+        batch.push(rowOf(cut(words[record - 1]!, words[record + 1]!), cut(words[record + 1]!, words[record + 2]!)))
     }
     yield batch
   }

@@ -38,11 +38,11 @@ function* write(
     let separator = ''
     for (const objects of batches) {
       if (objects.length === 0) continue
-      const text = separator + opened(objects).slice(1)
-      separator = ','
-      sum.add(text)
+      const text = JSON.stringify(objects).slice(1, -1)
+      sum.add(separator).add(text)
       onBatch?.(index, objects)
-      yield text
+      yield separator + text
+      separator = ','
     }
     sum.add(']]')
     yield ']}'
@@ -54,7 +54,10 @@ function* write(
 
 export function seal(draft: Draft): Checkpoint {
   const scopes = draft.scopes.map(({ isEmpty, batches, ...scope }) => ({ ...scope, objects: [] as Objects }))
-  const writing = write(draft, (scope, objects) => objects.forEach(object => scopes[scope]!.objects.push(object)))
+  const writing = write(draft, (scope, batch) => {
+    const { objects } = scopes[scope]!
+    for (const object of batch) objects.push(object)
+  })
   let step
   while (!(step = writing.next()).done);
   return { format: 1, ...draft, scopes, checksum: step.value }
