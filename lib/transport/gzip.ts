@@ -5,6 +5,12 @@ import { BodyQueue } from './portable/body-queue.js'
 import { reasonOf } from './portable/network-errors.js'
 import { discardBody } from './portable/response.js'
 import { feed } from './streams.js'
+import { setBackgroundTimer } from './timers.js'
+
+// The server sends 4 KB at a time. Each piece would cost a trip to the thread pool, and a pass through every decoder.
+const batchBytes = 32 * 1024
+const batchMs = 10
+const outputBytes = 256 * 1024
 
 /** Decodes a gzip body as it is read, and no faster. */
 export function gunzipBody(
@@ -12,7 +18,7 @@ export function gunzipBody(
   limits: Readonly<Limits>,
   signal: AbortSignal | undefined,
 ): AsyncIterable<Uint8Array> {
-  const gunzip = createGunzip({ chunkSize: 64 * 1024 })
+  const gunzip = createGunzip({ chunkSize: outputBytes })
   const cancel = (): void => {
     gunzip.destroy()
     void discardBody(compressed)
@@ -38,11 +44,28 @@ export function gunzipBody(
     finish(new VigilError('VIGIL_BAD_RESPONSE', message, { cause }))
   })
 
+  const batch: Uint8Array[] = []
+  let waitingBytes = 0
+  let cancelTimer: (() => void) | undefined
+  let inflated: Promise<unknown> | undefined
+  function inflate(): void {
+    cancelTimer?.()
+    waitingBytes = 0
+    if (batch.length > 0) inflated = new Promise(resolve => gunzip.write(Buffer.concat(batch.splice(0)), resolve))
+  }
+
   async function pump(): Promise<void> {
     let empty = true
-    for await (const chunk of compressed) {
-      empty = false
-      await new Promise(resolve => gunzip.write(chunk, resolve))
+    try {
+      for await (const chunk of compressed) {
+        empty = false
+        if (batch.push(chunk) === 1) cancelTimer = setBackgroundTimer(inflate, batchMs)
+        if ((waitingBytes += chunk.length) >= batchBytes) inflate()
+        await inflated
+      }
+    } finally {
+      inflate()
+      await inflated
     }
     // HEAD and 304 name an encoding and have no body.
     if (empty) finish()
