@@ -169,6 +169,20 @@ for (const maxLagMs of [5000, 10_000, 60_000]) {
   })
 }
 
+for (const maxLagMs of [5000, 7000]) {
+  t.test(`maxLagMs: ${maxLagMs} gives a quiet watch a stream that can have a bookmark, every 20 s`, async t => {
+    const rig = await checked(t, { checks: false, maxLagMs })
+    await serve(rig, 10_000, () => '99')
+    rig.announced.length = 0
+    for (let round = 0; round < 5; round++) {
+      const before = rig.transport.calls.length
+      await serve(rig, 20_000, () => '99')
+      t.ok(rig.transport.calls.slice(before).some(({ query }) => query.timeoutSeconds >= 3))
+    }
+    t.strictSame(rig.announced, [], 'and it stays fresh')
+  })
+}
+
 t.test('a read of namespaces is not tried inside a namespace first', async t => {
   const transport = new ScriptedTransport()
   const wait = { clock: new FakeClock(), signal: new AbortController().signal, timeoutMs: 1000 }

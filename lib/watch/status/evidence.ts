@@ -17,6 +17,9 @@ const longestQuietMs = 90_000
 const headroomMs = 20_000
 const pollMarginMs = 15_000
 const maxSamples = 4
+// No bookmark comes on a shorter stream, and without one a quiet watch's version would drop out of the server's history.
+const bookmarkedMs = 3000
+const streamsPerBookmark = 8
 
 /**
  * Keeps the moment up to which the consumer provably has every change. There are three proofs:
@@ -41,6 +44,8 @@ export class Evidence {
   #samples: StoreSample[] = []
   /** Versions have not been giving proof, so streams are kept short enough to give it by their end. */
   #paced = false
+  /** Streams in a row that have started from one version. */
+  #unmoved = { version: null as string | null, streams: 0 }
 
   constructor(options: MachineOptions, collection: Collection, deliveredVersion: () => string | null) {
     this.#options = options
@@ -128,7 +133,8 @@ export class Evidence {
     if (this.verdict === 'off') return usual
     if (maxLagMs) {
       const isUrgent = !afterTimelyEnd && (this.#provenAt === undefined || this.dueAt < this.#clock.now())
-      const lifetimeMs = wholeSeconds(Math.min(maxLagMs * 0.4, idleTimeoutMs - 1000, isUrgent ? 2000 : 30_000))
+      const wantedMs = isUrgent ? 2000 : this.#allowingBookmarks(Math.min(maxLagMs * 0.4, 30_000))
+      const lifetimeMs = wholeSeconds(Math.min(wantedMs, idleTimeoutMs - 1000))
       const graceMs = Math.min(maxLagMs / 5, 5000, Math.max(idleTimeoutMs - lifetimeMs, 1000))
       return { lifetimeMs, idleTimeoutMs: lifetimeMs + graceMs }
     }
@@ -136,6 +142,16 @@ export class Evidence {
     const wantedMs = Math.min(roomMs, idleTimeoutMs - 2000) * (1 - jitter / 8)
     const lifetimeMs = wholeSeconds(Math.max(wantedMs, afterTimelyEnd ? this.#cycleMs + 2000 : 0))
     return { lifetimeMs, idleTimeoutMs: Math.max(idleTimeoutMs, lifetimeMs + 2000) }
+  }
+
+  /** Now and then one stream is long enough for a bookmark. The shortest goes before it, whose proof makes room for that. */
+  #allowingBookmarks(lifetimeMs: number): number {
+    const version = this.#deliveredVersion()
+    if (version !== this.#unmoved.version) this.#unmoved = { version, streams: 0 }
+    const turn = this.#unmoved.streams++ % streamsPerBookmark
+    if (lifetimeMs >= bookmarkedMs || turn < streamsPerBookmark - 2) return lifetimeMs
+    if (turn === streamsPerBookmark - 2) return 1000
+    return this.expiresAt - this.#clock.now() > bookmarkedMs + 500 ? bookmarkedMs : lifetimeMs
   }
 
   #redeemSamples(): void {
