@@ -72,7 +72,7 @@ t.test('the heartbeat', async t => {
     await seen.clock.advance(2040)
     seen.answer()
     await seen.clock.advance(2000)
-    t.strictSame([seen.pings, seen.heartbeat.pingMs, seen.heartbeat.silentMs], [[2000, 4040], 40, 2000])
+    t.strictSame([seen.pings, seen.heartbeat.pingMs, seen.heartbeat.silentMs], [[2000, 4000], 40, 2000])
   })
 
   t.test('does not count a suspension as silence, and finds a real death within a cycle after it', async t => {

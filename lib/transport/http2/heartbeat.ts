@@ -100,7 +100,7 @@ export class Heartbeat implements Liveness {
     const { intervalMs, timeoutMs } = this.#settings
     const silentMs = this.silentMs
     const now = this.#sampledAt
-    const isSilent = silentMs >= intervalMs - 1
+    const isSilent = silentMs >= intervalMs - Math.max(1, this.#tickMs / 10)
     if (this.#unansweredMs !== undefined) this.#unansweredMs += Math.min(now - this.#tickedAt, 2 * this.#tickMs)
     else if (isSilent) {
       this.#unansweredMs = 0
@@ -109,8 +109,10 @@ export class Heartbeat implements Liveness {
     this.#tickedAt = now
     const leftMs = this.#unansweredMs === undefined ? intervalMs - silentMs : timeoutMs - this.#unansweredMs
     const next = (): void => (leftMs > 0 ? this.#tick() : this.#judge())
+    // Waking the process costs more than the work, so all connections tick, and mostly send their PINGs, together.
+    const toTickMs = this.#tickMs * Math.round(now / this.#tickMs + 1) - now
     // Even the verdict waits a turn of the event loop, in which pending I/O runs.
-    this.#cancelTimer = this.#clock.setTimer(next, Math.max(0, Math.min(leftMs, this.#tickMs)))
+    this.#cancelTimer = this.#clock.setTimer(next, Math.max(0, Math.min(leftMs, toTickMs)))
     this.#target.examine?.(!isSilent)
   }
 
