@@ -1,15 +1,20 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { readFile, rename, writeFile } from 'node:fs/promises'
+import { setTimeout as delay } from 'node:timers/promises'
 import { createClient } from 'kubevigil'
 
 const file = process.argv[2]
-const resumeFrom = existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : undefined
+const saved = await readFile(file, 'utf8').catch(error => (error.code === 'ENOENT' ? undefined : Promise.reject(error)))
 
 const client = await createClient()
-const watch = client.watch('pods', { resumeFrom })
-const saving = setInterval(() => {
-  writeFileSync(`${file}.new`, JSON.stringify(watch.checkpoint()), { flush: true })
-  renameSync(`${file}.new`, file)
-}, 1000)
+const watch = client.watch('pods', { resumeFrom: saved && JSON.parse(saved) })
+
+async function keepSaving() {
+  while (watch.status.phase !== 'stopped') {
+    await delay(1000)
+    await writeFile(`${file}.new`, watch.checkpointChunks(), { flush: true })
+    await rename(`${file}.new`, file)
+  }
+}
+void keepSaving()
 
 for await (const event of watch) console.log(event.type, event.object?.metadata.name ?? event.cause)
-clearInterval(saving)

@@ -1,6 +1,6 @@
 import { type AnyObject, type Delivered, keyOf } from '../api/objects.js'
 import { contentHash, sameContent } from '../watch/events/content-hash.js'
-import { shareStrings } from './share-strings.js'
+import { shareParts, shareStrings } from './sharing.js'
 import type { InformerEvent } from './types.js'
 
 export type Arrived = Delivered<AnyObject>
@@ -23,14 +23,16 @@ export interface Form<Held = unknown> {
 }
 
 /** Objects as they were parsed, or as `transform` has made them. */
-export function plainForm(transform: ((object: Arrived) => unknown) | undefined): Form {
+export function plainForm(transform: ((object: Arrived) => unknown) | undefined, hasFields = false): Form {
+  // A transform may change its argument, and so may a program from before `fields`.
+  const share = hasFields && !transform ? shareParts : shareStrings
   let latest: unknown
   /** What a transform has been given, since what it stores may no longer show that. */
   const hashes = new Map<string, number>()
   const keyIn = ({ name, namespace }: Arrived['metadata']): string => keyOf(name, namespace)
   return {
     hold(object, held = latest) {
-      shareStrings(object, held)
+      share(object, held)
       if (transform) hashes.set(keyIn(object.metadata), contentHash(object))
       return (latest = transform ? transform(object) : object)
     },

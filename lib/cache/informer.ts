@@ -66,7 +66,7 @@ export class SharedInformer implements Informer<unknown> {
     const { read } = (this.#form = (
       packed
         ? packedForm(paths.length < indexers.length, omitManagedFields)
-        : plainForm(transform && (object => this.#transformed(transform, object)))
+        : plainForm(transform && (object => this.#transformed(transform, object)), !!fields)
     ) as Form)
     this.#fields = fields && [...fields]
     this.#skipsUnchanged = skipUnchanged

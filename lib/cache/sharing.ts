@@ -29,3 +29,27 @@ export function shareStrings(value: object, model: unknown, depth = 0): void {
     }
   }
 }
+
+/** The same for whole arrays and objects, which a program could tell by changing one. Returns `model` if all is equal. */
+export function shareParts(value: unknown, model: unknown, depth = 0): unknown {
+  if (typeof value !== 'object' || typeof model !== 'object' || !value || !model || depth > maxDepth) {
+    return Object.is(value, model) ? model : value
+  }
+  const members = value as Record<string, unknown>
+  const keys = Object.keys(value)
+  let equal = 0
+  for (const key of keys) {
+    if (!Object.hasOwn(model, key)) continue
+    const twin = (model as typeof members)[key]
+    if (!Object.is(shareParts(members[key], twin, depth + 1), twin)) continue
+    members[key] = twin
+    equal++
+  }
+  return equal === keys.length && equal === Object.keys(model).length && isSameKind(value, model) ? model : value
+}
+
+/** A subclass's source may give objects, such as dates, that hold more than their keys show. */
+function isSameKind(first: object, second: object): boolean {
+  const prototype: unknown = Object.getPrototypeOf(first)
+  return prototype === Object.getPrototypeOf(second) && (prototype === Object.prototype || Array.isArray(first))
+}

@@ -1,6 +1,7 @@
 import t from 'tap'
 import { createClient, WatchMachine } from '../../lib/index.js'
 import { startCluster } from '../../scripts/cluster/cluster.js'
+import { selectFields } from '../support/select.js'
 import { until } from '../support/until.js'
 
 const cluster = await startCluster()
@@ -219,3 +220,41 @@ t.test('an informer may start the moment that its CRD is Established', async t =
   }
   t.strictSame((await Promise.all(following)).flat(), [])
 })
+
+await admin.createCrd({ group: 'fields.example.com', kind: 'Part' })
+for (const [resource, base, content] of [
+  ['configmaps', '/api/v1', { data: { owner: 'é "ada"', other: '<x>' } }],
+  [
+    'parts',
+    '/apis/fields.example.com/v1',
+    { apiVersion: 'fields.example.com/v1', kind: 'Part', data: { owner: [[{}]], n: 1 } },
+  ],
+]) {
+  t.test(`${resource}: fields and packed informers hold what the server has, by pages and by events`, async t => {
+    const namespace = `kept-${resource}`
+    const path = `${base}/namespaces/${namespace}/${resource}`
+    await admin.createNamespace(namespace)
+    // Large enough for the server to compress its pages.
+    const annotations = { padding: 'x'.repeat(60_000) }
+    for (const name of 'abcdefg')
+      await admin.create(path, { ...content, metadata: { name, annotations, labels: { name } } })
+    const fields = ['data.owner', 'metadata.labels']
+    const informers = [
+      { fields },
+      { packed: true },
+      { fields, packed: true },
+      { packed: true, omitManagedFields: true },
+    ].map(options => ({ options, informer: client.informer(resource, { namespace, pageSize: 3, ...options }) }))
+    await Promise.all(informers.map(({ informer }) => informer.synced))
+    await admin.delete(`${path}/a`)
+    const last = await admin.patch(`${path}/b`, { data: { owner: 'grace' } })
+    const stored = await Promise.all([...'bcdefg'].map(name => admin.get(`${path}/${name}`)))
+    for (const { options, informer } of informers) {
+      await informer.seen(last)
+      const wanted = structuredClone(stored).map(object => (options.fields ? selectFields(object, fields) : object))
+      if (options.omitManagedFields) for (const { metadata } of wanted) delete metadata.managedFields
+      t.strictSame(informer.list({ labelSelector: 'name' }), wanted, JSON.stringify(options))
+      await informer.close()
+    }
+  })
+}

@@ -62,6 +62,12 @@ t.test('the informer', async t => {
   t.equal(program.stdout, 'on node-1: 1\nweb pods: 1\ngone: db-0\n')
 })
 
+t.test('fields', async t => {
+  const program = example(t, 'fields.js')
+  t.equal(await program.exit, 0)
+  t.equal(program.stdout, 'web-0 {"containers":[{"image":"none"}],"nodeName":"node-1"}\n')
+})
+
 t.test('the checkpoint', async t => {
   const file = join(t.testdir(), 'place.json')
   const first = example(t, 'checkpoint.js', file)

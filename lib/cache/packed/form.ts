@@ -4,7 +4,7 @@ import { sameContent } from '../../watch/events/content-hash.js'
 import { joinBriefly, textOf } from '../../wire/bytes.js'
 import { dropManagedFields } from '../../wire/managed-fields.js'
 import type { Arrived, Form } from '../forms.js'
-import { shareStrings } from '../share-strings.js'
+import { shareParts } from '../sharing.js'
 import { lazyEvent } from './lazy-event.js'
 import { Pages, placeAlone, Slot } from './pages.js'
 import { type Json, jsonKey } from './parser.js'
@@ -41,7 +41,7 @@ function alone(object: Arrived | Packed, { pieces, isFrame }: Json): Packed {
 /** Objects as bytes outside the heap. An object keeps its `Packed` for life, so a waiting event shows the latest state. */
 export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): Form<Packed> {
   const pages = new Pages()
-  let latestLabels: object | undefined
+  let latestLabels: ObjectMeta['labels']
 
   /** The text is taken now, since the bytes may move or be freed before it is parsed. */
   const decoderOf = ({ bytes, isFrame, apiVersion, kind }: Packed): (() => Arrived) => {
@@ -58,10 +58,8 @@ export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): 
   return {
     hold(object, held = new Packed()) {
       const { pieces, isFrame } = jsonOf(object)
-      const { labels } = object.metadata
-      if (labels) shareStrings(labels, latestLabels)
-      latestLabels = labels
       pages.write(describe(held, object, isFrame), pieces)
+      held.metadata.labels = latestLabels = shareParts(held.metadata.labels, latestLabels) as ObjectMeta['labels']
       return held
     },
     indexed: (object, held) => (indexesNeedAll ? read(held) : object),
