@@ -87,7 +87,7 @@ function merge(older: ObjectEvent, newer: ObjectEvent, isSame: IsSame): ObjectEv
   if (older.type === 'DELETED') return [older, newer]
   if (newer.type === 'DELETED') return older.type === 'ADDED' ? [] : [newer]
   // An etcd restore can bring back the very state that the subscriber last saw, or only its version.
-  if (older.type === 'MODIFIED' && isSame(older.previous, newer.object)) return []
+  if (older.type === 'MODIFIED' && older.previous !== undefined && isSame(older.previous, newer.object)) return []
   return [{ ...older, object: newer.object }]
 }
 

@@ -12,7 +12,7 @@ export interface Form<Held = unknown> {
   /** What indexes read of an object that has just been stored. */
   indexed(object: Arrived, held: Held): unknown
   /** Lets go of a deleted object, and gives the last state: that of its event, if it has a real one. */
-  release(held: Held, object: Arrived | undefined, key: Arrived['metadata']): Held
+  release(held: Held | undefined, object: Arrived | undefined, key: Arrived['metadata']): Held
   /** The same content, in a form that outlasts the next change. */
   lasting(held: Held): Held
   read(held: Held): unknown

@@ -4,7 +4,8 @@ import { type KubeObject, keyOf, splitKey } from '../api/objects.js'
 import { aString, aText, checkOptions } from '../api/options.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
-import { isPath, keysOf, parsedBy, type Path, valuesAt } from '../source/fields.js'
+import { isPath, keysOf, type Path, valuesAt } from '../source/field-paths.js'
+import { parsedBy } from '../source/fields.js'
 import { sameContent } from '../watch/events/content-hash.js'
 import { checkListener } from '../watch/options.js'
 import { openWatch } from '../watch/open.js'
@@ -239,7 +240,12 @@ export class SharedInformer implements Informer<unknown> {
     let isNews = this.#subscribers.size > 0
     let previous, object
     if (event.type === 'DELETED') {
-      object = form.release(held, event.inferred ? undefined : event.object, metadata)
+      // A subclass may have held back the object's earlier events.
+      object = form.release(
+        held,
+        event.inferred && held !== undefined ? undefined : (event.object as Arrived),
+        metadata,
+      )
       this.#store.delete(name, namespace)
     } else {
       if (isNews && held !== undefined) {

@@ -1,7 +1,7 @@
 import { invalidOption } from '../api/errors.js'
 import { type AnyObject, isRecord } from '../api/objects.js'
 import { aBoolean, aFunction, checkOptions, type Rule } from '../api/options.js'
-import { isKept, isPath, type Path, pathForm } from '../source/fields.js'
+import { isKept, isPath, type Path, pathForm } from '../source/field-paths.js'
 import { watchRules } from '../watch/open.js'
 import type { InformerOptions } from './types.js'
 

@@ -1,6 +1,6 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- programs written for client-node rely on its `any`. */
 import type { Clock } from '../api/clock.js'
-import type { KubeObject, ObjectMeta } from '../api/objects.js'
+import type { KubeObject, ObjectMeta, OwnerReference } from '../api/objects.js'
 
 export const ADD = 'add'
 export type ADD = typeof ADD
@@ -26,14 +26,7 @@ export interface KubernetesObject extends KubeObject {
     generateName?: string
     generation?: number
     managedFields?: any[]
-    ownerReferences?: {
-      apiVersion: string
-      kind: string
-      name: string
-      uid: string
-      controller?: boolean
-      blockOwnerDeletion?: boolean
-    }[]
+    ownerReferences?: OwnerReference[]
     selfLink?: string
   }
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import t from 'tap'
 import { Random } from '../../scripts/simulate/random.js'
 import { WatchMachine } from '../../lib/index.js'
-import { pod, record, rig } from '../support/rig.js'
+import { pod, record, rig, take } from '../support/rig.js'
 import { until } from '../support/until.js'
 
 const indexes = { image: 'spec.containers.image', port: ['spec', 'containers', 'port'] }
@@ -113,3 +113,26 @@ t.test('a relist gives the last state of what has gone, and finds new content un
   t.strictSame(await seen.drain(3), ['MODIFIED reused', 'DELETED? gone', 'SYNCED relist'])
   t.strictSame([seen.events[4].previous, seen.events[4].object, seen.events[5].object], [lost, reused, gone])
 })
+
+for (const packed of [false, true]) {
+  t.test(`packed ${packed}: it outlives a subclass that holds back the adds`, async t => {
+    class NoAdds extends WatchMachine {
+      async next() {
+        const result = await super.next()
+        return result.value?.type === 'ADDED' ? this.next() : result
+      }
+    }
+    const { server, client } = await rig(t, { pods: ['changed', 'deleted', 'missed'] })
+    const informer = client.informer('pods', { packed, machine: NoAdds })
+    const [prompt, slow] = [record(informer), informer[Symbol.asyncIterator]()]
+    await prompt.drain(1)
+    for (const n of '12') server.update('pods', pod('changed', { n }))
+    server.delete('pods', 'deleted')
+    await until(() => prompt.events.at(-1).type === 'DELETED')
+    server.faults.stallWatches()
+    server.delete('pods', 'missed')
+    informer.relist()
+    await until(() => prompt.events.at(-1).cause === 'relist')
+    t.strictSame(await take(slow, 4), ['SYNCED initial', 'MODIFIED changed', 'DELETED deleted', 'DELETED? missed'])
+  })
+}

@@ -64,8 +64,8 @@ export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): 
     },
     indexed: (object, held) => (indexesNeedAll ? read(held) : object),
     release(held, object) {
-      const last = object ? alone(object, jsonOf(object)) : lasting(held)
-      pages.free(held)
+      const last = object ? alone(object, jsonOf(object)) : lasting(held!)
+      if (held) pages.free(held)
       return last
     },
     lasting,

@@ -1,5 +1,6 @@
 import { type AnyObject, isRecord } from '../../api/objects.js'
-import { parserOf, parseWhole, type Path } from '../../source/fields.js'
+import type { Path } from '../../source/field-paths.js'
+import { parserOf, parseWhole } from '../../source/fields.js'
 import { withoutManagedFields } from '../../wire/managed-fields.js'
 import type { Parser } from '../../wire/options.js'
 
