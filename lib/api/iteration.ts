@@ -43,8 +43,11 @@ export class Takers<T> {
   }
 }
 
-export function alreadyConsumed(what: 'watch' | 'list'): VigilError {
-  const advice =
-    what === 'watch' ? 'Start another, or share one through client.informer().' : 'Call client.list() again.'
+export function alreadyConsumed(what: 'watch' | 'list' | 'checkpoint'): VigilError {
+  const advice = {
+    watch: 'Start another, or share one through client.informer().',
+    list: 'Call client.list() again.',
+    checkpoint: 'Call checkpointChunks() again.',
+  }[what]
   return new VigilError('VIGIL_ALREADY_CONSUMED', `A ${what} can be iterated only once. ${advice}`, { phase: 'setup' })
 }

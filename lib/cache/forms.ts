@@ -32,7 +32,11 @@ export function plainForm(transform: ((object: Arrived) => unknown) | undefined,
   const keyIn = ({ name, namespace }: Arrived['metadata']): string => keyOf(name, namespace)
   return {
     hold(object, held = latest) {
-      share(object, held)
+      try {
+        share(object, held)
+      } catch {
+        // A subclass's source may give frozen objects, which just go unshared.
+      }
       if (transform) hashes.set(keyIn(object.metadata), contentHash(object))
       return (latest = transform ? transform(object) : object)
     },

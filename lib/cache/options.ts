@@ -1,14 +1,19 @@
 import { invalidOption } from '../api/errors.js'
 import { type AnyObject, isRecord } from '../api/objects.js'
 import { aBoolean, aFunction, checkOptions, type Rule } from '../api/options.js'
-import { isKept, isPath, type Path, pathForm } from '../source/field-paths.js'
+import { checkPath, isKept, keysOf, type Path, pathError } from '../source/field-paths.js'
 import { watchRules } from '../watch/open.js'
-import type { InformerOptions } from './types.js'
+import type { Indexer, InformerOptions } from './types.js'
 
-export type Options = InformerOptions<AnyObject, unknown> & { fields?: readonly Path[]; skipUnchanged?: boolean }
+export type Options = Omit<InformerOptions<AnyObject, unknown>, 'indexes'> & {
+  fields?: readonly Path[]
+  indexes?: Record<string, Indexer<unknown> | Path>
+}
+
+export const isPath = (index: unknown): index is Path => typeof index === 'string' || Array.isArray(index)
 
 const indexesRule: Rule = [
-  `an object of functions, or of paths such as ${pathForm}`,
+  'an object of functions or paths',
   value => isRecord(value) && Object.values(value).every(each => aFunction[1](each) || isPath(each)),
 ]
 
@@ -24,9 +29,14 @@ export function checkInformerOptions(options: Options): void {
     throw invalidOption('Option "packed" keeps whole objects, and "table" gives rows. Use one of them.')
   if (skipUnchanged && !fields)
     throw invalidOption('Option "skipUnchanged" needs "fields", which say what counts as a change.')
-  // A path reads what is stored, and a transform may store anything.
-  if (!fields || transform) return
-  for (const path of Object.values(indexes).filter(isPath)) checkKept(fields, path, 'An index')
+  for (const path of fields ?? []) checkPath(path, options)
+  for (const path of Object.values(indexes).filter(isPath)) {
+    // A path reads what is stored, and a transform may store anything.
+    checkPath(path, transform ? {} : options)
+    if (fields && !transform) checkKept(fields, path, 'An index')
+    if (keysOf(path)[0]!.includes('.'))
+      throw pathError(path, 'is a list of keys. An index takes one path, not a list of them')
+  }
 }
 
 export function checkKept(fields: readonly Path[], path: Path, reader: string): void {

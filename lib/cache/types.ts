@@ -1,6 +1,6 @@
 import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
 import type { ObjectKey } from '../resource/writes-types.js'
-import type { Selected } from '../source/field-types.js'
+import type { Fields, FieldsOption, TopKeys, Uninferred } from '../source/field-types.js'
 import type { WatchOptions } from '../watch/open.js'
 import type { SyncedEvent, WatchStatus } from '../watch/types.js'
 
@@ -14,9 +14,6 @@ export type InformerEvent<Stored = Delivered<AnyObject>> =
 /** The values under which an object is filed: one, several or none. */
 export type Indexer<Stored> = (object: Stored) => string | readonly string[] | undefined | null
 
-// Names are checked only when declared: inference loses those that are spread in, and would refuse correct programs.
-type Uninferred<Index extends string> = [Index][Index extends unknown ? 0 : never]
-
 export interface InformerOptions<
   T extends KubeObject = AnyObject,
   Stored = Delivered<T>,
@@ -24,23 +21,29 @@ export interface InformerOptions<
 > extends Omit<WatchOptions<T>, 'resumeFrom' | 'ack' | 'ackWindow'> {
   /** Runs once per object, before it is stored. It may change its argument. */
   transform?: (object: Delivered<T>) => Stored
-  /** Each is a function, or a path as in `fields`. */
-  indexes?: Record<Uninferred<Index>, Indexer<Stored> | string | readonly string[]>
+  // Names are checked only when declared: inference loses those that are spread in, and would refuse correct programs.
+  indexes?: Record<Uninferred<Index>, Indexer<Stored>>
   /** Keeps each object as bytes outside the heap, and decodes it when it is read. */
   packed?: boolean
-}
-
-export interface FieldsInformerOptions<
-  T extends KubeObject,
-  F extends readonly unknown[],
-  Stored,
-  Index extends string,
-> extends Omit<InformerOptions<T, Stored, Index>, 'transform'> {
-  fields: F
-  transform?: (object: Delivered<Selected<T, F>>) => Stored
-  /** Leaves out a `MODIFIED` in which none of the fields changed. */
+  /** With `fields`: leaves out a `MODIFIED` in which none of them changed. */
   skipUnchanged?: boolean
 }
+
+/** Apart from `InformerOptions`, whose every index a program may call. */
+export interface InformerPathOptions<T extends KubeObject, Stored, Index extends string, F>
+  extends Omit<InformerOptions<T, Stored, Index>, 'indexes'>, FieldsOption<T, F> {
+  indexes?: Record<Uninferred<Index>, Indexer<Stored> | Fields<Uninferred<Stored>>[number]>
+}
+
+/**
+ * Leaves out the top-level fields that were not named, unless a transform has a type of its own. A deeper cut would
+ * refuse a program's own generic implementation of `informer()`.
+ */
+export type NarrowedStored<T, Stored, F> = [F] extends [never]
+  ? Stored
+  : [Stored, Delivered<T>, string extends TopKeys<F> ? 'any' : 'named'] extends [Delivered<T>, Stored, 'named']
+    ? Pick<Stored, keyof Stored & TopKeys<F>>
+    : Stored
 
 export interface InformerQuery {
   namespace?: string

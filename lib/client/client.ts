@@ -2,7 +2,7 @@ import { closedError } from '../api/errors.js'
 import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
 import type { ClientTransport, TransportStatus } from '../api/transport.js'
 import { SharedInformer } from '../cache/informer.js'
-import type { FieldsInformerOptions, Informer, InformerOptions } from '../cache/types.js'
+import type { Informer, InformerOptions, InformerPathOptions, NarrowedStored } from '../cache/types.js'
 import { type Condition, waitFor, type WaitOptions } from '../cache/wait-for.js'
 import { ListAdmission } from './admission.js'
 import { listObjects } from './list.js'
@@ -11,7 +11,7 @@ import { resolveResource } from '../resource/resolve.js'
 import type { ResolvedResource, Resource } from '../resource/reference.js'
 import { resourceClient } from '../resource/writes.js'
 import type { ResourceClient } from '../resource/writes-types.js'
-import type { Fields, Selected } from '../source/field-types.js'
+import type { Fields, FieldsOption, Narrowed } from '../source/field-types.js'
 import type { ListOptions, Owner, Watch } from '../watch/types.js'
 
 /** What `createClient` takes whatever the transport. */
@@ -22,42 +22,29 @@ export interface CommonClientOptions {
   maxConcurrentLists?: number
 }
 
-/** Keeps a misspelt path from passing for a call with no `fields`. */
-type NoFields = { fields?: undefined }
-
 export interface Client {
   /** The namespace of the context or of the pod. Watches do not default to it. */
   readonly namespace: string
   readonly transport: ClientTransport
   readonly status: TransportStatus
-  /** With an explicit `T`, give `F` too, as `typeof fields`, for a type of just those fields. */
-  watch<T extends KubeObject = AnyObject, const F extends Fields<T> = Fields<T>>(
+  watch<T extends KubeObject = AnyObject, const F extends Fields<T> = never>(
     resource: Resource,
-    options: WatchOptions<T> & { fields: F },
-  ): Watch<Selected<T, F>>
-  watch<T extends KubeObject = AnyObject>(resource: Resource, options?: WatchOptions<T> & NoFields): Watch<T>
+    options?: WatchOptions<T> & FieldsOption<T, F>,
+  ): Watch<Narrowed<T, F>>
+  /** Give `Index`, the names of the indexes, to have them checked. */
   informer<
     T extends KubeObject = AnyObject,
-    const F extends Fields<T> = Fields<T>,
-    Stored = Delivered<Selected<T, F>>,
+    Stored = Delivered<T>,
     Index extends string = string,
+    const F extends Fields<T> = never,
   >(
     resource: Resource,
-    options: FieldsInformerOptions<T, F, Stored, Index>,
-  ): Informer<Stored, Index>
-  /** Give `Index`, the names of the indexes, to have them checked. */
-  informer<T extends KubeObject = AnyObject, Stored = Delivered<T>, Index extends string = string>(
+    options?: InformerPathOptions<T, Stored, Index, F>,
+  ): Informer<NarrowedStored<T, Stored, F>, Index>
+  list<T extends KubeObject = AnyObject, const F extends Fields<T> = never>(
     resource: Resource,
-    options?: InformerOptions<T, Stored, Index> & NoFields,
-  ): Informer<Stored, Index>
-  list<T extends KubeObject = AnyObject, const F extends Fields<T> = Fields<T>>(
-    resource: Resource,
-    options: ListOptions & { fields: F },
-  ): AsyncIterable<Delivered<Selected<T, F>>>
-  list<T extends KubeObject = AnyObject>(
-    resource: Resource,
-    options?: ListOptions & NoFields,
-  ): AsyncIterable<Delivered<T>>
+    options?: ListOptions & FieldsOption<T, F>,
+  ): AsyncIterable<Delivered<Narrowed<T, F>>>
   /** Resolves to the first selected object for which the predicate holds. */
   waitFor<T extends KubeObject = AnyObject>(
     resource: Resource,

@@ -1,5 +1,7 @@
+import { invalidOption, type VigilError } from '../api/errors.js'
 import { isRecord } from '../api/objects.js'
-import type { Rule } from '../api/options.js'
+import { aString, type Rule } from '../api/options.js'
+import type { SelectOptions } from './types.js'
 
 export type Keys = readonly string[]
 export type Path = string | Keys
@@ -12,21 +14,29 @@ const maxKeys = 64
 
 export const keysOf = (path: Path): Keys => (typeof path === 'string' ? path.split('.') : path)
 
-export function isPath(path: unknown): path is Path {
-  // JSONPath's marks, or a label's key cut at its dots, would select nothing and say nothing.
-  if (typeof path === 'string' && /[[\]\\*{$\s]|^\.|\.\.|\.$|^$|^metadata\.(labels|annotations)\..*\./.test(path)) {
-    return false
-  }
-  const keys = keysOf(path as Path)
-  return Array.isArray(keys) && keys.length > 0 && keys.length <= maxKeys && keys.every(key => typeof key === 'string')
+// JSONPath's marks, a position in an array, or a label's key cut at its dots.
+const mistakes = /[[\]\\*{$\s]|(^|\.)\d*(\.|$)|^metadata\.(labels|annotations)\..*\./
+
+export const fieldsRule: Rule = ['a list of paths', Array.isArray]
+
+export function pathError(path: unknown, why: string): VigilError {
+  return invalidOption(`The path ${JSON.stringify(path)} ${why}.`)
 }
 
-export const pathForm =
-  '"spec.containers.image", or ["metadata", "labels", "app.kubernetes.io/name"] for keys with dots'
-export const fieldsRule: Rule = [
-  `a list of paths such as ${pathForm}`,
-  value => Array.isArray(value) && value.every(isPath),
-]
+/** Refuses a path that would select nothing, and say nothing. */
+export function checkPath(path: Path, { metadataOnly, omitManagedFields }: SelectOptions): void {
+  const keys = keysOf(path)
+  const isList = Array.isArray(keys) && keys.length > 0 && keys.length <= maxKeys && [...keys].every(aString[1])
+  if (!isList || (typeof path === 'string' && mistakes.test(path))) {
+    const forms = '"spec.containers.image", or ["metadata", "labels", "app.kubernetes.io/name"] for keys with dots'
+    throw pathError(path, `is not valid. Write it as ${forms}`)
+  }
+  if (metadataOnly && !/^(metadata|apiVersion|kind)$/.test(keys[0]!))
+    throw pathError(path, 'is left out by "metadataOnly"')
+  if (omitManagedFields && keys[0] === 'metadata' && keys[1] === 'managedFields') {
+    throw pathError(path, 'is left out by "omitManagedFields"')
+  }
+}
 
 /** Whether all that lies at `path` is kept. */
 export function isKept(fields: readonly Path[], path: Path): boolean {

@@ -1,6 +1,8 @@
 // The types of option `fields`.
 import type { AnyObject } from '../api/objects.js'
-import type { DeepPartial } from '../resource/writes-types.js'
+
+/** `NoInfer`, for compilers before 5.4. */
+export type Uninferred<T> = [T][T extends unknown ? 0 : never]
 
 type IsAmong<T, Others> = Others extends unknown
   ? (<G>() => G extends T ? 1 : 2) extends <G>() => G extends Others ? 1 : 2
@@ -55,12 +57,24 @@ type Kept<T, Keys> = [] extends Keys
           : { [Key in keyof T as Key & FirstOf<Keys>]: Kept<T[Key], Under<Keys, Key>> }
         : T
 
-/** What is left of a `T` with fields `F`. Where the compiler has not been told which they are, any may be missing. */
-export type Selected<T, F extends readonly unknown[]> =
-  Fields<T> extends F
-    ? string extends keyof T
-      ? T
-      : DeepPartial<T>
-    : string extends F[number]
-      ? T
-      : Kept<T, Split<F[number]>>
+type Identity =
+  | ['apiVersion']
+  | ['kind']
+  | ['metadata', 'name']
+  | ['metadata', 'namespace']
+  | ['metadata', 'uid']
+  | ['metadata', 'resourceVersion']
+
+/** What is left of a `T` with fields `F`. */
+export type Selected<T, F extends Fields<T>> =
+  Fields<T> extends F ? T : string extends F[number] ? T : Kept<T, Split<F[number]> | Identity>
+
+export type TopKeys<F> = F extends readonly (infer Path)[] ? FirstOf<Split<Path> | Identity> : never
+
+/** `F` is inferred only when no type argument is given, and is `never` otherwise. */
+export type Narrowed<T, F extends Fields<T>> = [F] extends [never] ? T : Selected<T, F>
+
+export interface FieldsOption<T, F> {
+  /** Builds only these. For a type of just these fields, give `Selected<V1Pod, typeof fields>` as the object's type. */
+  fields?: F | Fields<Uninferred<T>>
+}

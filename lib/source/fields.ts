@@ -6,7 +6,7 @@ import { ListDecoder } from '../wire/list.js'
 import type { Parser } from '../wire/options.js'
 import { project, selectionOf } from '../wire/projection.js'
 import type { Representation } from './collection.js'
-import { identity, keysOf, type Path } from './field-paths.js'
+import { checkPath, identity, keysOf, type Path } from './field-paths.js'
 import type { SelectOptions } from './types.js'
 
 export function parseWhole(pieces: readonly Uint8Array[]): AnyObject {
@@ -37,10 +37,9 @@ export function parsedBy(parser: Parser): Representation {
 export function fieldsRepresentation(
   options: SelectOptions & { fields?: readonly Path[]; table?: boolean },
 ): Representation | undefined {
-  const { fields, table, metadataOnly } = options
+  const { fields, table } = options
   if (!fields) return undefined
   if (table) throw invalidOption('Option "table" gives only metadata and cells. Leave out "fields".')
-  const absent = metadataOnly && fields.find(field => !/^(metadata|apiVersion|kind)$/.test(keysOf(field)[0]!))
-  if (absent) throw invalidOption(`With "metadataOnly" the server does not send field ${JSON.stringify(absent)}.`)
+  for (const path of fields) checkPath(path, options)
   return parsedBy(parserOf(fields))
 }

@@ -36,7 +36,7 @@ export class StreamCheck {
     this.#from = from
     this.#signal = signal
     this.#onDue = onDue
-    this.schedule = parts.evidence.schedule(afterTimelyEnd)
+    this.schedule = parts.evidence.schedule(afterTimelyEnd, parts.health.handshakeMs)
   }
 
   /** The request is about to go to the server. */

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream'
 import { isDeepStrictEqual } from 'node:util'
 import t from 'tap'
 import { Random } from '../../scripts/simulate/random.js'
@@ -136,3 +137,26 @@ for (const packed of [false, true]) {
     t.strictSame(await take(slow, 4), ['SYNCED initial', 'MODIFIED changed', 'DELETED deleted', 'DELETED? missed'])
   })
 }
+
+t.test("a subclass's objects may be frozen, and one that is no JSON gets a clear error", async t => {
+  const { client } = await rig(t)
+  const { freeze } = Object
+  const giving = spec =>
+    class extends WatchMachine {
+      createSource(standard) {
+        const metadataOf = name =>
+          freeze({ name, uid: name, resourceVersion: '1', labels: freeze({ a: 'long enough to be shared' }) })
+        const items = ['a', 'b'].map(name =>
+          freeze({ apiVersion: 'v1', kind: 'Pod', metadata: metadataOf(name), spec }),
+        )
+        return { ...standard, list: () => Readable.from([{ items, resourceVersion: '1' }]) }
+      }
+    }
+  for (const options of [{}, { fields: ['spec'] }, { packed: true }]) {
+    const informer = client.informer('pods', { ...options, machine: giving({}) })
+    await informer.synced
+    t.equal(informer.list().length, 2)
+  }
+  const informer = client.informer('pods', { packed: true, machine: giving({ size: 1n }), onError() {} })
+  await t.rejects(informer.synced, { code: 'VIGIL_INVALID_OPTION', message: /"a".*cannot be written as JSON/ })
+})

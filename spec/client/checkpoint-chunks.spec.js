@@ -71,6 +71,7 @@ t.test('the place is that of the call, and reading gives way to timers', async t
   ;[step, pauses] = [5, 0]
   t.ok((await textOf(chunks)) === JSON.stringify(checkpoint))
   t.ok(pauses >= 10, `${pauses} pauses`)
+  await t.rejects(textOf(chunks), { code: 'VIGIL_ALREADY_CONSUMED' })
 })
 
 t.test("a subclass's own checkpoint() is obeyed, and a refusal comes at the call", async t => {

@@ -81,6 +81,7 @@ t.test('what could select nothing is refused at the call', async t => {
     'spec..a',
     'spec.containers[0]',
     'spec.*',
+    'spec.containers.0.image',
     '{.spec}',
     'a, b',
     'a\\.b',
@@ -90,10 +91,15 @@ t.test('what could select nothing is refused at the call', async t => {
     null,
   ]
   const rows = [
-    ...[...paths, 'metadata.labels.app.example.com/name'].map(path => [{ fields: [path] }, /"fields".*keys with dots/]),
+    ...[...paths, 'metadata.labels.app.example.com/name'].map(path => [
+      { fields: [path] },
+      /path .* is not valid.*keys with dots/,
+    ]),
     [{ fields: 'spec' }, /"fields".*a list of paths/],
     [{ fields, table: true }, /"table".*Leave out "fields"/],
-    [{ fields, metadataOnly: true }, /"metadataOnly".*"spec.nodeName"/],
+    [{ fields, metadataOnly: true }, /"spec.nodeName" is left out by "metadataOnly"/],
+    [{ fields: ['metadata.managedFields'], omitManagedFields: true }, /left out by "omitManagedFields"/],
+    [{ fields: Array(1) }, /is not valid/],
   ]
   for (const [options, message] of rows) {
     for (const method of ['watch', 'list', 'informer']) {
@@ -103,7 +109,11 @@ t.test('what could select nothing is refused at the call', async t => {
   for (const [options, message] of [
     [{ skipUnchanged: true }, /needs "fields"/],
     [{ fields, indexes: { ip: 'status.podIP' } }, /index needs "status.podIP"/],
-    [{ indexes: { ip: 'status..podIP' } }, /"indexes".*paths/],
+    [{ indexes: { ip: 'status..podIP' } }, /"status..podIP" is not valid/],
+    [{ indexes: { ip: 1 } }, /"indexes".*functions or paths/],
+    [{ indexes: { ip: ['status.podIP'] } }, /one path, not a list/],
+    [{ indexes: { ip: 'status.podIP' }, metadataOnly: true }, /left out by "metadataOnly"/],
+    [{ fields: [null], packed: true }, /null is not valid/],
     [{ packed: true, transform: Object }, /"packed".*"transform"/],
     [{ packed: true, table: true }, /"packed".*"table"/],
   ]) {

@@ -1,3 +1,4 @@
+import { invalidOption } from '../../api/errors.js'
 import type { ObjectMeta } from '../../api/objects.js'
 import { named } from '../../source/named.js'
 import { sameContent } from '../../watch/events/content-hash.js'
@@ -20,7 +21,12 @@ class Packed extends Slot {
 
 /** A subclass's objects come whole, since it may look at them or change them. */
 function jsonOf(object: Arrived & { [jsonKey]?: Json }): Json {
-  return object[jsonKey] ?? { pieces: [new TextEncoder().encode(JSON.stringify(object))], isFrame: false }
+  try {
+    return object[jsonKey] ?? { pieces: [new TextEncoder().encode(JSON.stringify(object))], isFrame: false }
+  } catch {
+    const name = JSON.stringify(object.metadata.name)
+    throw invalidOption(`Object ${name} from option "machine" cannot be written as JSON. Leave out "packed".`)
+  }
 }
 
 function describe(packed: Packed, { apiVersion, kind, metadata }: Arrived | Packed, isFrame: boolean): Packed {
@@ -59,7 +65,9 @@ export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): 
     hold(object, held = new Packed()) {
       const { pieces, isFrame } = jsonOf(object)
       pages.write(describe(held, object, isFrame), pieces)
-      held.metadata.labels = latestLabels = shareParts(held.metadata.labels, latestLabels) as ObjectMeta['labels']
+      const { labels } = held.metadata
+      // A copy, since a subclass's may be frozen.
+      held.metadata.labels = latestLabels = shareParts(labels && { ...labels }, latestLabels) as ObjectMeta['labels']
       return held
     },
     indexed: (object, held) => (indexesNeedAll ? read(held) : object),

@@ -1,5 +1,6 @@
 // A checkpoint's place is fixed at once, as a draft. Listing its objects and summing them can then take its time.
 import type { Clock } from '../../api/clock.js'
+import { alreadyConsumed } from '../../api/iteration.js'
 import { Fnv1a, hex64 } from '../../source/shard.js'
 import { TimeSlice } from '../../source/time-slice.js'
 import type { Checkpoint, CheckpointScope, Draft } from '../types.js'
@@ -63,8 +64,20 @@ export function seal(draft: Draft): Checkpoint {
   return { format: 1, ...draft, scopes, checksum: step.value }
 }
 
+/** A second reader is refused, since it would get nothing, and might save that over a good checkpoint. */
+export function chunksOf(draft: Draft, clock: Clock): AsyncIterable<string> {
+  let isTaken = false
+  return {
+    [Symbol.asyncIterator]() {
+      if (isTaken) throw alreadyConsumed('checkpoint')
+      isTaken = true
+      return generateChunks(draft, clock)
+    },
+  }
+}
+
 /** Lets timers and sockets run every few milliseconds, even if its reader never waits. */
-export async function* chunksOf(draft: Draft, clock: Clock): AsyncGenerator<string, void> {
+async function* generateChunks(draft: Draft, clock: Clock): AsyncGenerator<string, void> {
   const slice = new TimeSlice(clock)
   let chunk = ''
   slice.startWork()

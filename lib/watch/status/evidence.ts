@@ -124,7 +124,7 @@ export class Evidence {
   }
 
   /** `afterTimelyEnd` says that the last stream ran its course, so a shorter one would prove no more than it did. */
-  schedule(afterTimelyEnd: boolean): Schedule {
+  schedule(afterTimelyEnd: boolean, handshakeMs: number): Schedule {
     const { maxLagMs } = this.#options
     const jitter = this.#clock.random()
     const idleTimeoutMs = this.#idleTimeoutMs
@@ -133,7 +133,7 @@ export class Evidence {
     if (this.verdict === 'off') return usual
     if (maxLagMs) {
       const isUrgent = !afterTimelyEnd && (this.#provenAt === undefined || this.dueAt < this.#clock.now())
-      const wantedMs = isUrgent ? 2000 : this.#allowingBookmarks(Math.min(maxLagMs * 0.4, 30_000))
+      const wantedMs = isUrgent ? 2000 : this.#allowingBookmarks(Math.min(maxLagMs * 0.4, 30_000), handshakeMs)
       const lifetimeMs = wholeSeconds(Math.min(wantedMs, idleTimeoutMs - 1000))
       const graceMs = Math.min(maxLagMs / 5, 5000, Math.max(idleTimeoutMs - lifetimeMs, 1000))
       return { lifetimeMs, idleTimeoutMs: lifetimeMs + graceMs }
@@ -145,13 +145,14 @@ export class Evidence {
   }
 
   /** Now and then one stream is long enough for a bookmark. The shortest goes before it, whose proof makes room for that. */
-  #allowingBookmarks(lifetimeMs: number): number {
+  #allowingBookmarks(lifetimeMs: number, handshakeMs: number): number {
     const version = this.#deliveredVersion()
     if (version !== this.#unmoved.version) this.#unmoved = { version, streams: 0 }
     const turn = this.#unmoved.streams++ % streamsPerBookmark
     if (lifetimeMs >= bookmarkedMs || turn < streamsPerBookmark - 2) return lifetimeMs
-    if (turn === streamsPerBookmark - 2) return 1000
-    return this.expiresAt - this.#clock.now() > bookmarkedMs + 500 ? bookmarkedMs : lifetimeMs
+    // A proof takes two round trips.
+    if (turn === streamsPerBookmark - 2) return 2 * handshakeMs < 850 ? 1000 : lifetimeMs
+    return this.expiresAt - this.#clock.now() > bookmarkedMs + handshakeMs + 300 ? bookmarkedMs : lifetimeMs
   }
 
   #redeemSamples(): void {

@@ -1,12 +1,24 @@
-import { createClient, type Fields, type Selected } from 'kubevigil'
+import {
+  type Client,
+  createClient,
+  type Fields,
+  type Informer,
+  type InformerOptions,
+  type KubeObject,
+  type Watch,
+  type WatchOptions,
+  type Resource,
+  type Selected,
+} from 'kubevigil'
 import type { Pod } from 'models'
 import { typeOf } from './expect.js'
 
 await using client = await createClient()
 
 const fields = ['spec.nodeName', 'spec.containers.image', 'status', ['metadata', 'labels', 'a.b/c']] as const
+type Slim = Selected<Pod, typeof fields>
 
-for await (const event of client.watch<Pod, typeof fields>('pods', { fields })) {
+for await (const event of client.watch<Slim>('pods', { fields })) {
   if (event.type !== 'ADDED') continue
   const { metadata, spec, status } = event.object
   typeOf(metadata.name).is<string>(true)
@@ -36,12 +48,24 @@ const misspelt = { namespace: 'web', fields: ['spec.nodename'] as const }
 // @ts-expect-error -- misspelt in a variable
 client.watch<Pod>('pods', misspelt)
 
-// The compiler cannot infer one type argument when another is given, so here any field may be missing.
+// @ts-expect-error -- misspelt in the type
+export type Misspelt = Selected<Pod, ['spec.nodename']>
+// @ts-expect-error -- misspelt in an index
+client.informer<Pod>('pods', { indexes: { node: 'spec.nodename' } })
+
+// The compiler cannot infer one type argument when another is given, so here the type stays whole.
 for await (const pod of client.list<Pod>('pods', { fields: ['spec.nodeName', 'metadata.labels.app'] })) {
   typeOf(pod.spec?.nodeName).is<string | undefined>(true)
-  // @ts-expect-error -- a whole pod always has containers
-  void pod.spec!.containers.length
 }
+client.watch('pods', { fields: process.argv[2] ? ['spec'] : undefined })
+client.informer('pods', { fields: ['spec.nodeName'], transform: (pod: Pod) => ({ node: pod.spec?.nodeName }) })
+client.informer<Pod, { node?: string }, 'node'>('pods', {
+  fields,
+  transform: pod => ({ node: pod.spec?.nodeName }),
+  indexes: { node: 'node' },
+})
+// @ts-expect-error -- not selected
+void client.informer('widgets', { fields: ['spec'] }).get('a')?.status
 
 for await (const widget of client.list('widgets', { fields: ['spec.size', 'metadata.labels'] })) {
   typeOf(widget.spec).is<unknown>(true)
@@ -51,17 +75,15 @@ for await (const widget of client.list('widgets', { fields: ['spec.size', 'metad
 }
 for await (const widget of client.list('widgets', { fields: process.argv })) typeOf(widget.status).is<unknown>(true)
 
-const pods = client.informer<Pod, typeof fields>('pods', {
+const pods = client.informer<Slim>('pods', {
   fields,
   packed: true,
   skipUnchanged: true,
   indexes: { node: 'spec.nodeName', phase: pod => pod.status?.phase },
 })
-pods.byIndex('node', 'one').forEach((pod: Selected<Pod, typeof fields>) => pod.spec?.nodeName)
+pods.byIndex('node', 'one').forEach((pod: Slim) => pod.spec?.nodeName)
 // @ts-expect-error -- not selected
 void pods.get('a')?.spec?.volumes
-// @ts-expect-error -- it needs fields
-client.informer<Pod>('pods', { skipUnchanged: true })
 
 const names = client.informer('pods', { fields: [], transform: pod => pod.metadata.name })
 typeOf(names.list()).is<string[]>(true)
@@ -74,3 +96,20 @@ interface Schema {
   properties?: Record<string, Schema>
 }
 export const recursive = ['type', 'not.allOf.not.type', 'properties.size.type'] as const satisfies Fields<Schema>
+
+// What compiled before there were fields.
+typeOf(client.watch<Pod>('pods', JSON.parse('{}'))).is<Watch<Pod>>(true)
+typeOf(client.watch('pods', JSON.parse('{}'))).is<Watch>(true)
+export const wrapper: Pick<Client, 'watch'> = { watch: (resource, options) => client.watch(resource, options) }
+export const generic = <T extends KubeObject>(options: WatchOptions<T>): Watch<T> => client.watch<T>('pods', options)
+export const inferred = <T extends KubeObject, S>(options: InformerOptions<T, S>): Informer<S> =>
+  client.informer('pods', options)
+export const callsIndex = (options: InformerOptions<Pod, Pod>, pod: Pod): unknown => options.indexes?.node?.(pod)
+declare const slim: ReturnType<typeof client.informer<Pod, { node: string }>>
+typeOf(slim.list()).is<{ node: string }[]>(true)
+export const informing: Pick<Client, 'informer'> = {
+  informer: <T extends KubeObject, S>(resource: Resource, options?: InformerOptions<T, S>) =>
+    client.informer<T, S>(resource, options),
+}
+typeOf(client.informer('widgets', { fields: process.argv }).list()[0]!.metadata.name).is<string>(true)
+typeOf(client.informer('widgets', { fields: ['spec.size'] }).list()[0]!.spec).is<unknown>(true)
