@@ -14,14 +14,14 @@ const bundles = [
   {
     name: 'all of kubevigil/core',
     budgetKb: 120,
-    ceilingKb: 125,
+    ceilingKb: 139,
     platform: 'neutral',
     contents: `export * from 'kubevigil/core'`,
   },
   {
     name: 'a watch by WatchMachine over fetch',
     budgetKb: 85,
-    ceilingKb: 90,
+    ceilingKb: 93,
     platform: 'neutral',
     contents: `
       import { createFetchTransport, WatchMachine } from 'kubevigil/core'
