@@ -10,7 +10,7 @@ import { setBackgroundTimer } from './timers.js'
 // The server sends 4 KB at a time. Each piece would cost a trip to the thread pool, and a pass through every decoder.
 const batchBytes = 32 * 1024
 const batchMs = 10
-const outputBytes = 256 * 1024
+const outputBytes = 64 * 1024
 
 /** Decodes a gzip body as it is read, and no faster. */
 export function gunzipBody(
