@@ -27,11 +27,16 @@ function spyOnSessions(t) {
 }
 
 /** Moves time on as long as `work` is pending, for pauses between dials. */
-async function throughPauses(clock, work) {
+async function throughPauses(transport, work) {
+  const { clock } = transport
   let settled = false
   const setTimer = clock.setTimer.bind(clock)
   const pauses = []
-  clock.setTimer = (callback, ms) => (ms === 375 && pauses.push(ms), setTimer(callback, ms))
+  clock.setTimer = (callback, ms) => {
+    // A session's heartbeat can set a timer of the same length.
+    if (ms === 375 && transport.status.sessions.length === 0) pauses.push(ms)
+    return setTimer(callback, ms)
+  }
   void Promise.allSettled([work]).then(() => (settled = true))
   await until(async () => settled || void (pauses.shift() && (await clock.advance(375))))
   return work
@@ -373,7 +378,7 @@ t.test('a request is sent again only if that is safe', async t => {
 
   t.test('a server that refuses every stream gets a few paced dials, then an error', async t => {
     const transport = connect(t, await serveFrames(t, { onRequest: (peer, id) => peer.reset(id, codes.refused) }))
-    const error = await throughPauses(transport.clock, failureOf(transport.request(watch)))
+    const error = await throughPauses(transport, failureOf(transport.request(watch)))
     t.match(error, { code: lost, message: /refused the stream/ })
     t.strictSame([transport.status.dials, transport.clock.now()], [4, 3 * 375])
   })
