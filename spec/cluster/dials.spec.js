@@ -12,7 +12,7 @@ const cluster = await startCluster({
 t.teardown(cluster.close)
 
 /** Opens the watches, then keeps changing an object until all have seen it and GOAWAYs have stopped moving them. */
-async function countDials(t, { namespace, token, count }) {
+async function countDials(t, { namespace, token, count, leastDraining = 0 }) {
   const path = `/api/v1/namespaces/${namespace}/configmaps`
   const relay = await startRelay({ port: cluster.port })
   const client = await createClient({ server: `https://127.0.0.1:${relay.port}`, ca: cluster.ca, token })
@@ -36,7 +36,9 @@ async function countDials(t, { namespace, token, count }) {
     const { metadata } = await cluster.admin.patch(`${path}/shared`, { data: { change: String(changes++) } })
     await until(() => seen.every(version => version === metadata.resourceVersion))
     const staying = watches.filter(({ status }) => status.reconnects.goaway >= 2).length
-    return relay.connections === dialsBefore && countDraining() <= staying
+    // A watch is on no draining session while it moves, or while its GOAWAY is on the way.
+    const draining = countDraining()
+    return relay.connections === dialsBefore && draining >= leastDraining && draining <= staying
   }
   await until(isAtRest, 'no watch is about to move', 120_000)
   const weak = watches.filter(watch => watch.status.staleBoundMs > 6000).length
@@ -56,8 +58,9 @@ t.test('a thousand watches under random GOAWAYs come to rest after a bounded num
 t.test('an anonymous watch, whose every request may draw a GOAWAY, comes to rest and keeps its bound', async t => {
   await cluster.admin.createNamespace('public')
   await cluster.admin.grant({ user: 'system:anonymous', namespace: 'public', resources: ['configmaps'] })
-  const { dials, draining } = await countDials(t, { namespace: 'public', count: 1 })
   // Servers send GOAWAY to anonymous clients since 1.29; before that, only by chance.
-  if (cluster.minorVersion >= 29) t.equal(draining, 1)
+  const leastDraining = cluster.minorVersion >= 29 ? 1 : 0
+  const { dials, draining } = await countDials(t, { namespace: 'public', count: 1, leastDraining })
+  if (leastDraining) t.equal(draining, 1)
   t.ok(dials <= 8, `${dials} dials`)
 })
