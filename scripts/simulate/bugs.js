@@ -167,4 +167,23 @@ const rows = [
   ],
 ]
 
-export const bugs = rows.map(([name, file, find, put, suits]) => ({ name, file, find, put, suits }))
+// Seeds to try first, for bugs that take long to find. One that no longer shows its bug only costs the full search.
+const likelySeeds = {
+  'miss a stop while the window is full': 22_485,
+  'date a list from its end': 2434,
+  'take a timely end for a proof': 1634,
+  'trust what an abandoned list saw': 1137,
+  "drop a prefetched page's rejection": 866,
+  'check twice as often': 748,
+  'take lag for a restore': 362,
+  'take a read for a proof': 353,
+}
+
+export const bugs = rows.map(([name, file, find, put, suits]) => ({
+  name,
+  file,
+  find,
+  put,
+  suits,
+  likelySeed: likelySeeds[name],
+}))

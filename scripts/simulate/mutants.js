@@ -11,17 +11,16 @@ const maxSeedsFor = bug => (bug.suits ? 30_000 : 3000)
 const sources = new Map()
 for (const bug of bugs) sources.set(bug, await bundleLibrary([bug]))
 
+async function firstFailure(bug, first, last) {
+  return (await runBatch(sources.get(bug), { first, last, maxFailures: 1, bugName: bug.name })).failures[0]
+}
+
 const failures = new Map()
 const waiting = [...bugs]
 async function hunt() {
   for (let bug; (bug = waiting.shift());) {
-    const batch = await runBatch(sources.get(bug), {
-      first: 1,
-      last: maxSeedsFor(bug),
-      maxFailures: 1,
-      bugName: bug.name,
-    })
-    failures.set(bug, batch.failures[0])
+    const failure = bug.likelySeed && (await firstFailure(bug, bug.likelySeed, bug.likelySeed))
+    failures.set(bug, failure ?? (await firstFailure(bug, 1, maxSeedsFor(bug))))
   }
 }
 await Promise.all(Array.from({ length: availableParallelism() }, hunt))
