@@ -10,7 +10,7 @@ try {
   if (specs.length === 0) throw new Error(`${folder} holds no specs.`)
   // Here, so that a download does not count against the first spec's timeout.
   console.log(`Testing against ${kubernetesBinaries().apiserver}`)
-  process.exitCode = await runTap(specs, ['--jobs=2', '--timeout=600', ...specs])
+  process.exitCode = await runTap(specs, ['--jobs=1', '--timeout=600', ...specs])
 } catch (error) {
   console.error((error as Error).message)
   process.exitCode = 1

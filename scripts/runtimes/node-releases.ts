@@ -1,14 +1,16 @@
 // npm run test:node-releases [-- spec files]
 // The specs that depend most on node:http2, on the oldest and the newest supported Node. tap's own runner needs a newer one.
 import { execFile } from 'node:child_process'
-import { resolve } from 'node:path'
+import { join, relative } from 'node:path'
 import { promisify } from 'node:util'
-import { bundleOf } from '../../spec/support/bundled/hooks.js'
+import { specFolder } from '../../spec/support/bundled/hooks.js'
 import { bundleSpecs } from '../test/bundle.js'
 import { specsIn } from '../test/tap.js'
 import { locateNode, nodeVersions } from './runtimes.js'
 
 const folders = ['spec/transport', 'spec/client']
+// Its own, so that it can run beside the other specs.
+const bundleFolder = '.tap/node-releases'
 const versions = [nodeVersions[0], nodeVersions.at(-1)]
 const env = { ...process.env, TAP_TIMEOUT: '180', TAP_FAIL_SKIP: '1', TAP_FAIL_TODO: '1' }
 
@@ -18,8 +20,9 @@ const specs = named.length > 0 ? named : folders.flatMap(specsIn)
 async function runSpecs(version: string): Promise<void> {
   const node = locateNode(version)
   for (const spec of specs) {
+    const bundle = join(bundleFolder, relative(specFolder, spec))
     try {
-      await promisify(execFile)(node, ['--import=./spec/support/plain-children.js', bundleOf(resolve(spec))], {
+      await promisify(execFile)(node, ['--import=./spec/support/plain-children.js', bundle], {
         env,
         timeout: 300_000,
         maxBuffer: 2 ** 26,
@@ -33,5 +36,5 @@ async function runSpecs(version: string): Promise<void> {
   }
 }
 
-await bundleSpecs(specs)
+await bundleSpecs(specs, bundleFolder)
 await Promise.all(versions.map(runSpecs))

@@ -19,12 +19,12 @@ async function keepOwnUrl({ path }: OnLoadArgs): Promise<OnLoadResult | undefine
   return { contents: code }
 }
 
-export async function bundleSpecs(specs: string[]): Promise<void> {
-  await rm(bundleFolder, { recursive: true, force: true })
+export async function bundleSpecs(specs: string[], folder: string = bundleFolder): Promise<void> {
+  await rm(folder, { recursive: true, force: true })
   await build({
     entryPoints: specs.map(spec => resolve(spec)),
     outbase: specFolder,
-    outdir: bundleFolder,
+    outdir: folder,
     bundle: true,
     packages: 'external',
     alias: { tap: join(specFolder, 'support/bundled/tap.js') },
