@@ -80,15 +80,20 @@ t.test('dialling', async t => {
     ['TLS', serveSilence],
     ['SETTINGS', t => serveFrames(t, { onConnect: peer => (peer.send = () => {}) })],
   ]) {
-    t.test(`silence in place of ${what} gets a second dial after 1 s, and fails at the deadline`, async t => {
+    t.test(`silence in place of ${what} is tried again after 1, 2, 4 and 8 s, and fails at the deadline`, async t => {
       const server = await start(t)
       const transport = connect(t, server)
       const failure = failureOf(get(transport))
       await until(() => (server.peers?.length ?? server.sockets.size) === 1)
-      await transport.clock.advance(1000)
-      await until(() => server.sockets.size === 2)
-      await transport.clock.advance(8999)
-      t.match(transport.status, { dials: 2, streams: 1 })
+      for (const [index, atMs] of [1000, 2000, 4000, 8000].entries()) {
+        await transport.clock.advance(atMs - 1 - transport.clock.now())
+        t.equal(transport.status.dials, index + 1)
+        await transport.clock.advance(1)
+        t.equal(transport.status.dials, index + 2)
+      }
+      await until(() => server.sockets.size === 5)
+      await transport.clock.advance(1999)
+      t.match(transport.status, { dials: 5, streams: 1 })
       t.strictSame(transport.status.sessions, [])
       await transport.clock.advance(1)
       t.match(await failure, { code: 'VIGIL_CONNECT', message: /connectTimeoutMs \(10000 ms\)/ })
@@ -97,16 +102,46 @@ t.test('dialling', async t => {
     })
   }
 
-  t.test('the second dial wins when the first reached a frozen replica', async t => {
-    const server = await serveFrames(t, {
-      onConnect: (peer, index) => (index ? peer.limitStreams(9) : (peer.send = () => {})),
-    })
-    const transport = connect(t, server)
-    const outcome = outcomeOf(transport)
-    await until(() => server.peers.length === 1)
+  for (const [frozenTries, atMs] of [
+    [1, 1000],
+    [2, 2000],
+    [3, 4000],
+  ]) {
+    t.test(
+      `a dial succeeds after ${atMs} ms when a balancer sends ${frozenTries} of its tries to a frozen replica`,
+      async t => {
+        const server = await serveFrames(t, {
+          onConnect: (peer, index) => (index < frozenTries ? (peer.send = () => {}) : peer.limitStreams(9)),
+        })
+        const transport = connect(t, server)
+        const outcome = outcomeOf(transport)
+        await transport.clock.advance(atMs - 1)
+        await until(() => server.peers.length === frozenTries)
+        await transport.clock.advance(1)
+        t.equal(await outcome, 200)
+        await until(() => server.peers.slice(0, frozenTries).every(peer => peer.closed))
+      },
+    )
+  }
+
+  t.test('a silent address is tried again although another has refused', async t => {
+    const [down, silent] = [await refusing(t), await serveSilence(t)]
+    const transport = connect(t, {}, { servers: [down.url, silent.url] })
+    void outcomeOf(transport)
+    await until(() => silent.sockets.size === 1)
     await transport.clock.advance(1000)
-    t.equal(await outcome, 200)
-    await until(() => server.peers[0].closed)
+    t.equal(transport.status.dials, 3)
+    await until(() => silent.sockets.size === 2)
+  })
+
+  t.test('silent addresses take turns', async t => {
+    const [first, second] = [await serveSilence(t), await serveSilence(t)]
+    const transport = connect(t, {}, { servers: [first.url, second.url] })
+    void outcomeOf(transport)
+    await transport.clock.advance(8000)
+    t.equal(transport.status.dials, 5)
+    await until(() => first.sockets.size + second.sockets.size === 5)
+    t.strictSame([first.sockets.size, second.sockets.size], [3, 2])
   })
 
   for (const how of ['abort', 'close()']) {

@@ -69,8 +69,9 @@ export class Dialer {
     const racing = new Set<SocketStack>()
     const failures: VigilError[] = []
     let lookups = routes.length
-    let attempts = 0
-    let overdue = false
+    let waitedMs = 0
+    let retryAtMs = staggerMs
+    let retries = 0
     let over = false
 
     const cancel = (): void => {
@@ -90,7 +91,6 @@ export class Dialer {
       publishSession(() => ({ event: 'dial-failed', server: route.server, address, error }))
     }
     const attempt = async ({ route, address }: Address): Promise<void> => {
-      attempts++
       this.dials++
       const startedAt = clock.now()
       let stack: SocketStack | undefined
@@ -128,10 +128,13 @@ export class Dialer {
       else if (racing.size === 0 && lookups === 0) fail()
     }
     const stagger = (): void => {
-      overdue = true
+      waitedMs += staggerMs
       cancelStagger = clock.setTimer(stagger, staggerMs)
-      // A frozen replica behind a balancer still accepts TCP, so a lone address gets a second try.
-      if (attempts === 1 && untried.length === 0) untried.push(...racing)
+      // A balancer sends tries to a frozen replica until it notices. The waits double, to spare a server that is slow.
+      if (untried.length === 0 && racing.size > 0 && waitedMs >= retryAtMs) {
+        retryAtMs = 2 * waitedMs
+        untried.push([...racing][retries++ % racing.size]!)
+      }
       advance()
     }
 
@@ -151,7 +154,7 @@ export class Dialer {
         )
         .then(() => {
           // Wait for every name, to choose well, but not for long.
-          if ((--lookups === 0 || overdue) && racing.size === 0) advance()
+          if ((--lookups === 0 || waitedMs > 0) && racing.size === 0) advance()
         })
     }
     return cancel
