@@ -50,6 +50,7 @@ async function inflict(context, chosen, rounds) {
       const from = now()
       await stage.inflict(context)
       await until(() => Object.values(context.balancers).every(balancer => balancer.allHealthy()))
+      await context.workload.warmCaches()
       await context.recovery()
       spans.push({ stage, from, to: now() })
     }
@@ -136,6 +137,7 @@ const balancers = {
   gateway: await startBalancer({ replicas: gateways, admin: cluster.admin }),
 }
 const workload = await startWorkload(cluster)
+await workload.warmCaches()
 for (const [route, { url }] of Object.entries(balancers))
   record.startSubject(route, { ...cluster.clientOptions, server: url })
 await until(() => record.allSynced() && record.allFresh()).catch(() => {

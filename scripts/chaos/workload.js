@@ -1,5 +1,6 @@
 // What happens to the objects. Failed writes do not matter: the witness learns from etcd what was written.
 import { randomInt } from 'node:crypto'
+import { until } from '../../spec/support/until.js'
 import { createPod, createPods, podName } from '../cluster/pods.js'
 
 export const nodes = 10
@@ -12,7 +13,7 @@ const podsPath = '/api/v1/namespaces/default/pods'
 const widgetsPath = '/apis/example.com/v1/namespaces/default/widgets'
 const widgetDefinition = { group: 'example.com', kind: 'Widget' }
 
-export async function startWorkload({ admin, minorVersion }) {
+export async function startWorkload({ admin, minorVersion, replicas }) {
   const pending = new Set()
   let marks = 0
   const nextMark = () => ({ mark: String(marks++) })
@@ -62,6 +63,14 @@ export async function startWorkload({ admin, minorVersion }) {
 
     deleteCrd: () => admin.deleteCrd('widgets.example.com'),
     createCrd: () => admin.createCrd(widgetDefinition),
+
+    /** A replica builds a custom resource's cache on first use, and meanwhile rightly alarms a watch with a 429. */
+    async warmCaches() {
+      for (const { url } of replicas) {
+        const read = () => admin.request('GET', `${widgetsPath}?resourceVersion=0`, undefined, { url })
+        await until(() => read().then(Boolean, () => false), `${url} serves widgets from its cache`)
+      }
+    },
 
     async stop() {
       clearInterval(timer)
