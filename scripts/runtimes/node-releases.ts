@@ -15,7 +15,7 @@ const versions = [nodeVersions[0], nodeVersions.at(-1)]
 const env = { ...process.env, TAP_TIMEOUT: '180', TAP_FAIL_SKIP: '1', TAP_FAIL_TODO: '1' }
 
 const named = process.argv.slice(2)
-const specs = named.length > 0 ? named : folders.flatMap(specsIn)
+const specs = named.length > 0 ? named : [...folders.flatMap(specsIn), 'spec/lint/exact-assertions.spec.js']
 
 async function runSpecs(version: string): Promise<void> {
   const node = locateNode(version)

@@ -27,7 +27,10 @@ export async function bundleSpecs(specs: string[], folder: string = bundleFolder
     outdir: folder,
     bundle: true,
     packages: 'external',
-    alias: { tap: join(specFolder, 'support/bundled/tap.js') },
+    alias: {
+      tap: join(specFolder, 'support/bundled/tap.js'),
+      '@tapjs/asserts': join(specFolder, 'support/bundled/asserts.js'),
+    },
     platform: 'node',
     format: 'esm',
     target: `node${process.versions.node}`,

@@ -1,5 +1,5 @@
+// It does not import the guards, so it also fails under a runner that leaves them out.
 import t, { Test } from 'tap'
-import '../support/exact-assertions.js'
 
 /** Runs assertions in a test that reports to nobody. */
 async function passes(assertions) {

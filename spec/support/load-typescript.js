@@ -5,6 +5,12 @@ import { bundleOf, resolve } from './bundled/hooks.js'
 
 const bundled = process.env.KUBEVIGIL_BUNDLED_SPECS && existsSync(bundleOf(process.argv[1]))
 
-if (!bundled) await import('tsx')
-else if (module.registerHooks) module.registerHooks({ resolve })
-else module.register('./bundled/hooks.js', import.meta.url)
+if (!bundled) {
+  await import('tsx')
+  // A bundle brings its own.
+  await import('./exact-assertions.js')
+} else if (module.registerHooks) {
+  module.registerHooks({ resolve })
+} else {
+  module.register('./bundled/hooks.js', import.meta.url)
+}

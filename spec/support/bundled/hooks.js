@@ -1,5 +1,4 @@
 // Module hooks that start a spec from its bundle.
-import { createRequire } from 'node:module'
 import { join, relative } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 
@@ -7,11 +6,7 @@ export const specFolder = fileURLToPath(new URL('../..', import.meta.url))
 export const bundleFolder = join(specFolder, '../.tap/bundles')
 export const bundleOf = spec => join(bundleFolder, relative(specFolder, spec))
 
-// exact-assertions.js must tighten the same copy that tap.js loads.
-const asserts = pathToFileURL(createRequire(import.meta.url).resolve('@tapjs/asserts')).href
-
 export function resolve(specifier, context, next) {
-  if (specifier === '@tapjs/asserts') return { url: asserts, shortCircuit: true }
   if (!specifier.startsWith('file:') || !specifier.endsWith('.spec.js')) return next(specifier, context)
   return { url: pathToFileURL(bundleOf(fileURLToPath(specifier))).href, shortCircuit: true }
 }
