@@ -1,9 +1,8 @@
 // npm run test:node-releases [-- spec files]
 // The specs that depend most on node:http2, on the oldest and the newest supported Node. tap's own runner needs a newer one.
 import { execFile } from 'node:child_process'
-import { join, relative } from 'node:path'
 import { promisify } from 'node:util'
-import { specFolder } from '../../spec/support/bundled/hooks.js'
+import { bundleOf } from '../../spec/support/bundled/hooks.js'
 import { bundleSpecs } from '../test/bundle.js'
 import { specsIn } from '../test/tap.js'
 import { locateNode, nodeVersions } from './runtimes.js'
@@ -20,7 +19,7 @@ const specs = named.length > 0 ? named : [...folders.flatMap(specsIn), 'spec/lin
 async function runSpecs(version: string): Promise<void> {
   const node = locateNode(version)
   for (const spec of specs) {
-    const bundle = join(bundleFolder, relative(specFolder, spec))
+    const bundle = bundleOf(spec, bundleFolder)
     try {
       await promisify(execFile)(node, ['--import=./spec/support/plain-children.js', bundle], {
         env,

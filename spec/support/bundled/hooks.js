@@ -4,7 +4,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
 
 export const specFolder = fileURLToPath(new URL('../..', import.meta.url))
 export const bundleFolder = join(specFolder, '../.tap/bundles')
-export const bundleOf = spec => join(bundleFolder, relative(specFolder, spec))
+export const bundleOf = (spec, folder = bundleFolder) => join(folder, relative(specFolder, spec))
 
 export function resolve(specifier, context, next) {
   if (!specifier.startsWith('file:') || !specifier.endsWith('.spec.js')) return next(specifier, context)
