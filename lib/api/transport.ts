@@ -33,6 +33,21 @@ export interface ConnectionObserver {
   onBacklog?(since: number | null): void
 }
 
+/** @internal A connection that was dialled for one upgrade. Nothing has been sent on it. */
+export interface Dialled {
+  /** A Node stream, with TLS and any proxy already behind it. */
+  readonly socket: object
+  /** The path and query to ask for, and every header, the credentials among them. */
+  readonly target: string
+  readonly headers: Record<string, string | string[]>
+  /** Where the server's answer goes. After a 101 the body stays open, and the connection with it, until `finish`. */
+  readonly response: {
+    respond(status: number, headers: RawResponse['headers']): void
+    push(chunk: Uint8Array): boolean
+    finish(failure?: VigilError): void
+  }
+}
+
 export interface TransportRequest {
   /** Defaults to GET. */
   method?: string
@@ -44,13 +59,20 @@ export interface TransportRequest {
   signal?: AbortSignal
   /** Fails with `VIGIL_TIMEOUT` unless the whole body has been read by then. A custom transport sees only the signal. */
   timeoutMs?: number
+  /**
+   * Says that the response may stay open and quiet: a `watch`, a followed `log`, or the `upgrade` of exec, attach and
+   * port-forward. A transport that passes requests on must pass this on too.
+   */
+  stream?: 'watch' | 'log' | 'upgrade'
+  /** @internal Speaks for an `upgrade`, on the socket that the transport has dialled. */
+  upgrade?(dialled: Dialled): void
   /** @internal Only for a transport that has `checkClock`. */
   observer?: ConnectionObserver
 }
 
 /** What is known of the connection under a response. */
 export interface Link {
-  /** How long this connection could be dead before the body fails. */
+  /** How long this connection could be dead before the body fails. `Infinity` for a log with no PING under it. */
   readonly staleBoundMs: number
   /** The time since any byte arrived on it, PING answers included. */
   readonly silentMs?: number

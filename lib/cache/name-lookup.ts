@@ -108,6 +108,7 @@ export class NameLookup {
         path: pathOf(location, { namespace: this.namespaceOf(target) }),
         query: { ...query, fieldSelector: [byName, query.fieldSelector].filter(Boolean).join(',') },
         headers: { accept: acceptMetadata(`PartialObjectMetadata${kindSuffix}`) },
+        stream: query.watch ? 'watch' : undefined,
       })
       return await read(body, response)
     } finally {

@@ -163,7 +163,9 @@ export class Collection {
       ? acceptMetadata(`PartialObjectMetadata${query.watch ? '' : 'List'}`)
       : (this.sharing.as?.accept ?? 'application/json')
     const standard = { path: pathOf(this.location!, { namespace: this.namespace }), query, headers: { accept } }
-    const draft = listener?.shape(standard, purpose) ?? standard
+    const shaped = listener?.shape(standard, purpose) ?? standard
+    // A streaming list is a watch to the transport.
+    const draft = query.watch ? { ...shaped, stream: 'watch' as const } : shaped
     const isWatch = purpose === 'watch'
     const namespaced = this.location!.namespaced ?? this.watchTarget?.namespaced
     if (isWatch) this.watchTarget = { path: draft.path, headers: draft.headers, nameSelector, namespaced }

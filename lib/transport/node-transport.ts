@@ -21,6 +21,7 @@ import { Dialer } from './dial/dialer.js'
 import { gunzipBody } from './gzip.js'
 import { Exchange } from './portable/exchange.js'
 import { pingRules, type TransportOptions, transportRules } from './options.js'
+import { Pool } from './pool.js'
 import type { Environment } from './dial/proxy-choice.js'
 import { type HeaderMap, type Outgoing, prepareRequest, withoutObserver } from './portable/request.js'
 import { discardBody } from './portable/response.js'
@@ -67,6 +68,8 @@ class NodeTransport implements Transport {
   readonly #clusterId: string | undefined
   readonly #headers: HeaderMap
   readonly #pool: CheckedPool
+  /** Connections that each serve one upgrade. */
+  readonly #upgrades: Pool
   readonly #authenticator: Authenticator
   readonly #closing = new AbortController()
 
@@ -92,17 +95,21 @@ class NodeTransport implements Transport {
       prepare: () => this.#identity(undefined),
       send: (request, dispatch) => this.#send(request, dispatch),
     })
+    this.#upgrades = new Pool(dialer.forUpgrades(), clock)
     this.#authenticator = parts.authenticator ?? createAuthenticator(options, clock)
     // A failure here reaches the next request, which asks again.
     this.#authenticator.onChange(() => void this.#identity(undefined).catch(() => {}))
   }
 
   get status(): TransportStatus {
-    return this.#pool.status
+    const [{ dials, streams, sessions }, upgrades] = [this.#pool.status, this.#upgrades.status]
+    return { dials, streams: streams + upgrades.streams, sessions: [...sessions, ...upgrades.sessions] }
   }
 
   request(given: TransportRequest): Promise<RawResponse> {
-    return this.#send(given, (request, exchange) => this.#pool.send(request, exchange))
+    return this.#send(given, (request, exchange) =>
+      (request.upgrade ? this.#upgrades : this.#pool).send(request, exchange),
+    )
   }
 
   async identify(): Promise<ClusterIdentity> {
@@ -121,6 +128,7 @@ class NodeTransport implements Transport {
   async close(): Promise<void> {
     this.#closing.abort()
     this.#pool.close()
+    this.#upgrades.close()
     this.#authenticator.close()
   }
 
@@ -179,6 +187,7 @@ class NodeTransport implements Transport {
   async #identity(signal: AbortSignal | undefined): Promise<Identity> {
     const identity = await this.#wait(this.#authenticator.current(), signal)
     this.#pool.present(identity)
+    this.#upgrades.present(identity)
     return identity
   }
 

@@ -13,11 +13,11 @@ export function feed(stream: Readable, sink: { push(chunk: Uint8Array): boolean 
   }
 }
 
-export function requestHeaders({ method, target, headers, body, isWatch }: Outgoing, { compress }: Route): HeaderMap {
+export function requestHeaders({ method, target, headers, body, stream }: Outgoing, { compress }: Route): HeaderMap {
   const gains = compress === 'reads' || (compress === 'pages' && /[?&]limit=/.test(target))
   return {
-    // A gateway that compresses a watch may hold its events back.
-    ...(gains && method === 'GET' && !isWatch && { 'accept-encoding': 'gzip' }),
+    // A gateway that compresses a stream may hold its bytes back.
+    ...(gains && method === 'GET' && !stream && { 'accept-encoding': 'gzip' }),
     ...(body && { 'content-length': String(body.length) }),
     ...headers,
   }

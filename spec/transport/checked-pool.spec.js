@@ -34,7 +34,7 @@ async function observe(transport) {
     onSample: (_, cycleMs) => seen.samples.push(cycleMs),
     onVerdict: verdict => seen.verdicts.push(verdict),
   }
-  const response = await transport.request({ path, query: { watch: true }, observer })
+  const response = await transport.request({ path, query: { watch: true }, stream: 'watch', observer })
   response.link.onDraining(() => (seen.drained = true))
   return Object.assign(follow(response), { seen, link: response.link, replica: Number(response.headers.replica) })
 }
@@ -147,7 +147,7 @@ t.test('where every request draws GOAWAY, all sessions share one check, which di
 t.test('a request with no observer causes no check', async t => {
   const server = await serveReplicas(t)
   const transport = start(t, server)
-  await transport.request({ path, query: { watch: true } })
+  await transport.request({ path, query: { watch: true }, stream: 'watch' })
   await runUntil(transport, () => transport.clock.now() >= 20_000)
   t.strictSame(server.checks, [])
   await t.rejects(transport.request({ path, bad: 1 }), {

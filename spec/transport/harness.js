@@ -13,7 +13,7 @@ export const certificate = issueCertificate(authority, {
   commonName: 'server',
   hosts: ['127.0.0.1', 'localhost', 'api.test'],
 })
-export const watch = { path: '/watch', query: { watch: true } }
+export const watch = { path: '/watch', query: { watch: true }, stream: 'watch' }
 
 /** Listens on loopback until the test ends. */
 export async function listen(t, server, { port = 0, host = '127.0.0.1' } = {}) {

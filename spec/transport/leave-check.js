@@ -3,6 +3,6 @@ import { setImmediate } from 'node:timers/promises'
 import { createTransport } from 'kubevigil/transport'
 
 const transport = createTransport(JSON.parse(process.argv[2]))
-await (await transport.request({ path: '/watch', query: { watch: true }, observer: {} })).text()
+await (await transport.request({ path: '/watch', query: { watch: true }, stream: 'watch', observer: {} })).text()
 await setImmediate()
 console.log('timers:', process.getActiveResourcesInfo().filter(kind => kind === 'Timeout').length)

@@ -208,10 +208,10 @@ for (const kind of ['HTTP/1.1', 'fetch']) {
         [{ query: { watch: true, timeoutSeconds: 0 } }, '?watch=true&timeoutSeconds=30', 35_000],
         [{ query: { watch: true, timeoutSeconds: 7 } }, '?watch=true&timeoutSeconds=7', 12_000],
         [{ path: '/watch?watch=true' }, '?watch=true&timeoutSeconds=30', 35_000],
-        [{ query: { labelSelector: 'watch=true' } }, '?labelSelector=watch%3Dtrue', 35_000],
+        [{ query: { watch: true }, stream: undefined }, '?watch=true', 35_000],
       ]
       for (const [request, search, boundMs] of rows) {
-        const { link } = await transport.request({ path: '/watch', ...request })
+        const { link } = await transport.request({ path: '/watch', stream: 'watch', ...request })
         t.strictSame([server.calls.at(-1).request.url, link.staleBoundMs], [`/watch${search}`, boundMs])
       }
     })
@@ -241,10 +241,22 @@ for (const kind of ['HTTP/1.1', 'fetch']) {
 
     t.test('headers that never come are bounded too', async t => {
       const { server, transport } = await start(t, kind)
-      const failures = [{}, { watch: true }].map(query => failureOf(transport.request({ path: '/hang', query })))
-      await until(() => server.calls.length === 2)
+      const failures = [undefined, 'watch', 'log'].map(stream =>
+        failureOf(transport.request({ path: '/hang', stream })),
+      )
+      await until(() => server.calls.length === 3)
       await transport.clock.advance(35_001)
-      t.match(await Promise.all(failures), [{ code: 'VIGIL_CONNECTION_DEAD' }, { code: 'VIGIL_IDLE' }])
+      const codes = (await Promise.all(failures)).map(({ code }) => code)
+      t.strictSame(codes, ['VIGIL_CONNECTION_DEAD', 'VIGIL_IDLE', 'VIGIL_CONNECTION_DEAD'])
+    })
+
+    t.test('a quiet log is not dead, and link says that nothing vouches for it', async t => {
+      const { server, transport } = await start(t, kind)
+      const response = await transport.request({ path: '/watch', stream: 'log' })
+      const reading = follow(response)
+      await transport.clock.advance(600_000)
+      server.calls[0].response.end('line')
+      t.strictSame([await reading.done, reading.text, response.link.staleBoundMs], ['ended', 'line', Infinity])
     })
   })
 }

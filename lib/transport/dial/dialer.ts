@@ -29,6 +29,7 @@ interface DialOptions {
   readonly background?: boolean
   /** The one address to try, for checks of it. The outcome changes no address's rank. */
   readonly only?: Address
+  readonly upgrade?: boolean
 }
 
 const staggerMs = 1000
@@ -58,9 +59,14 @@ export class Dialer {
     return { dials: 0, dial: (identity, done) => this.dial(identity, done, { only, background: true }), suspect() {} }
   }
 
+  forUpgrades(): Connector {
+    const suspect = (address: Address): void => this.suspect(address)
+    return { dials: 0, dial: (identity, done) => this.dial(identity, done, { upgrade: true }), suspect }
+  }
+
   /** Calls back once, and never in the same tick. The function returned cancels. */
   dial(identity: Identity, done: (outcome: Connection | VigilError) => void, options: DialOptions = {}): () => void {
-    const { only, background } = options
+    const { only, background, upgrade } = options
     const context = only ? { ...this.#context, routes: [only.route], keepIdleMs: keepForChecksMs } : this.#context
     const { routes, connectTimeoutMs } = context
     const clock = background ? backgroundClock(context.clock) : context.clock
@@ -99,7 +105,7 @@ export class Dialer {
         const trust = this.#trust(identity, route)
         racing.add((stack = new SocketStack(route, address)))
         if (background) stack.keepProcessAlive(false)
-        connection = await handshake(stack, trust, context)
+        connection = await handshake(stack, trust, { ...context, upgrade })
         connection.dialMs = clock.now() - startedAt
         if (!connection.hasRoom) throw new Error('the server takes no requests on a new connection')
       } catch (error) {

@@ -11,14 +11,18 @@ import { encrypt, type Trust } from './tls.js'
 
 export interface HandshakeContext extends ConnectionContext {
   readonly tlsServerName: string | undefined
+  /** For an upgrade, which needs HTTP/1.1 from end to end: neither HTTP/2 nor a proxy that forwards. */
+  readonly upgrade?: boolean
 }
 
 const loadTunnel = /* @__PURE__ */ lazyModule(() => import('./tunnel.js'))
-const protocols = ['h2', 'http/1.1']
+const http1 = ['http/1.1']
+const protocols = ['h2', ...http1]
 
 /** Takes a stack from its first packet to a connection that is ready for requests. */
 export async function handshake(stack: SocketStack, trust: Trust, context: HandshakeContext): Promise<Connection> {
-  const { url, server, secure, proxy, forwarder } = stack.route
+  const { url, server, secure, proxy } = stack.route
+  const forwarder = !context.upgrade && stack.route.forwarder
 
   let socket: Duplex
   try {
@@ -27,7 +31,7 @@ export async function handshake(stack: SocketStack, trust: Trust, context: Hands
       socket = await encrypt(stack, socket, {
         name: hostOf(proxy),
         trust,
-        protocols: forwarder ? ['http/1.1'] : protocols,
+        protocols: forwarder ? http1 : protocols,
       })
     }
     if (proxy && !forwarder) socket = await (await loadTunnel()).openTunnel(stack, socket, proxy)
@@ -36,7 +40,8 @@ export async function handshake(stack: SocketStack, trust: Trust, context: Hands
   }
 
   try {
-    if (secure) socket = await encrypt(stack, socket, { name: context.tlsServerName || hostOf(url), trust, protocols })
+    const name = context.tlsServerName || hostOf(url)
+    if (secure) socket = await encrypt(stack, socket, { name, trust, protocols: context.upgrade ? http1 : protocols })
     if (secure && (socket as TLSSocket).alpnProtocol === 'h2') {
       return new Http2Connection(stack, await startSession(stack, url.origin, socket), context)
     }

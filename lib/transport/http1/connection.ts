@@ -2,7 +2,7 @@ import type { ClientRequest } from 'node:http'
 import type { Duplex } from 'node:stream'
 import type { VigilError } from '../../api/errors.js'
 import { Connection, type ConnectionContext } from '../connection.js'
-import { type Exchange, isSilence } from '../portable/exchange.js'
+import { type Exchange, isSilence, type Outcome } from '../portable/exchange.js'
 import { loadHttp1, type StartRequest } from './request.js'
 import type { SocketStack } from '../dial/socket-stack.js'
 import { codeOf, dialError, lostError, proxyError, reasonOf, unsendableError } from '../portable/network-errors.js'
@@ -36,6 +36,7 @@ class Http1Connection extends Connection {
   }
 
   protected carry(request: Outgoing, exchange: Exchange): void {
+    if (request.upgrade) return this.#handOver(request, request.upgrade, exchange)
     const { route } = this.stack
     const { forwarder } = route
     const { target, lifetimeMs } = shortenWatch(request)
@@ -91,6 +92,25 @@ class Http1Connection extends Connection {
   protected override failAll(failure: VigilError): void {
     if (failure.code !== 'VIGIL_CLOSED') this.#salvage?.()
     super.failAll(failure)
+  }
+
+  /** The socket serves this one request, and closes when its exchange ends. */
+  #handOver(request: Outgoing, upgrade: NonNullable<Outgoing['upgrade']>, exchange: Exchange): void {
+    const { route } = this.stack
+    const release = (outcome: Outcome): void => {
+      this.proven = exchange.status !== undefined
+      if (isSilence(outcome)) this.close(outcome)
+      this.retire()
+      this.release(exchange)
+    }
+    exchange.attach({ resume() {}, release })
+    exchange.bound()
+    const headers = { host: route.url.host, ...request.headers }
+    try {
+      upgrade({ socket: this.#socket, target: route.prefix + request.target, headers, response: exchange })
+    } catch (error) {
+      exchange.finish(unsendableError(error))
+    }
   }
 
   #explain(cause: Error): VigilError {

@@ -58,7 +58,7 @@ export class Http2Connection extends Connection {
   readonly #resets: StreamResets
   readonly #uploads = new Uploads(onAnswer => this.#heartbeat.ping(onAnswer))
   #observedRequests = 0
-  #watches = 0
+  #lastingRequests = 0
   #pingsInFlight = 0
   #streamLimit = 0
   #lastProcessedId = Infinity
@@ -71,7 +71,7 @@ export class Http2Connection extends Connection {
     this.#resets = new StreamResets(session, {
       streamWindowBytes,
       canHold: reportsSettingsAck && !process.versions.bun,
-      isBusy: () => this.exchanges.size > this.#watches,
+      isBusy: () => this.exchanges.size > this.#lastingRequests,
       onFreed: () => this.#openQueued(),
       onSpent: () => this.retire(),
     })
@@ -117,12 +117,12 @@ export class Http2Connection extends Connection {
 
   protected carry(request: Outgoing, exchange: Exchange): void {
     const observed = Number(request.observed !== undefined)
-    const watches = Number(request.isWatch)
+    const lasting = Number(request.stream !== undefined)
     this.#observedRequests += observed
-    this.#watches += watches
+    this.#lastingRequests += lasting
     const release = (): void => {
       this.#observedRequests -= observed
-      this.#watches -= watches
+      this.#lastingRequests -= lasting
       this.#queued.delete(exchange)
       this.#free(exchange, request)
       this.release(exchange)
@@ -178,7 +178,7 @@ export class Http2Connection extends Connection {
       const reader: Http2Reader = new Http2Reader(stream, exchange, () => this.#onCut(exchange, reader))
       this.#readers.set(exchange, reader)
       const observer = request.observed?.observer
-      if (observer && request.isWatch) this.#meter.add(reader, since => observer.onBacklog?.(since))
+      if (observer && request.stream === 'watch') this.#meter.add(reader, since => observer.onBacklog?.(since))
       // Node 26 answers with a stream that is never sent, where older releases throw.
       if (stream.id === undefined && this.capacity === 0) throw new Error('the session had closed')
       stream.on('response', () => (this.proven = true))
@@ -192,12 +192,12 @@ export class Http2Connection extends Connection {
     }
   }
 
-  #free(exchange: Exchange, { isWatch }: Outgoing): void {
+  #free(exchange: Exchange, { stream }: Outgoing): void {
     const reader = this.#readers.get(exchange)
     if (!reader) return
     this.#readers.delete(exchange)
     this.#meter.remove(reader)
-    if (reader.free()) this.#resets.reset(reader, isWatch)
+    if (reader.free()) this.#resets.reset(reader, stream === 'watch')
     if (this.#queued.size > 0) queueMicrotask(() => this.#openQueued())
   }
 

@@ -36,7 +36,7 @@ export class Exchange implements BodyProducer {
   request: Link['request']
   readonly #body: BodyQueue
   readonly #clock: Clock
-  readonly #isWatch: boolean
+  readonly #stream: Outgoing['stream']
   #head: { resolve(response: RawResponse): void; reject(error: VigilError): void } | undefined
   #carrier: Carrier | undefined
   #liveness: Liveness | undefined
@@ -47,9 +47,9 @@ export class Exchange implements BodyProducer {
   #unsubscribe: (() => void) | undefined
   #finished = false
 
-  constructor({ signal, isWatch }: Outgoing, clock: Clock) {
+  constructor({ signal, stream }: Outgoing, clock: Clock) {
     this.#clock = clock
-    this.#isWatch = isWatch
+    this.#stream = stream
     this.#body = new BodyQueue(this, signal)
     this.response = new Promise((resolve, reject) => (this.#head = { resolve, reject }))
     if (signal) this.#unsubscribe = onAbort(signal, () => this.finish(abortedError(signal)))
@@ -61,6 +61,10 @@ export class Exchange implements BodyProducer {
 
   get answered(): boolean {
     return !this.#head
+  }
+
+  get #mayBeQuiet(): boolean {
+    return this.#stream === 'log' || this.#stream === 'upgrade'
   }
 
   /** Hands the exchange to whatever holds it now: a queue of waiters, then a stream. */
@@ -106,6 +110,7 @@ export class Exchange implements BodyProducer {
   /**
    * With no PING, fails the exchange when its reader has waited too long. A watch that the server ends after
    * `lifetimeMs` is overdue just after that; a reader who comes back later still gets time to take its backlog.
+   * A log or an upgrade may be quiet for ever, so only the wait for its headers is bounded.
    */
   bound(lifetimeMs?: number, clock = this.#clock): void {
     if (this.#finished || this.#boundMs) return
@@ -113,11 +118,12 @@ export class Exchange implements BodyProducer {
     const boundMs = (this.#boundMs = lifetimeMs ? lifetimeMs + graceMs : unguardedBoundMs)
     const patienceMs = lifetimeMs ? graceMs : boundMs
     let dueAt = clock.now() + boundMs
-    const deadline = (): number | undefined => (this.#head || this.#body.waiting ? dueAt : undefined)
+    const deadline = (): number | undefined =>
+      this.#head || (this.#body.waiting && !this.#mayBeQuiet) ? dueAt : undefined
     const timer = (this.#timer = new SilenceTimer(clock, deadline, () => {
       // A second attempt would double the bound.
       this.setback = undefined
-      this.finish(silenceError(this.#isWatch, boundMs))
+      this.finish(silenceError(this.#stream === 'watch', boundMs))
     }))
     this.#body.onWait = () => {
       dueAt = Math.max(dueAt, clock.now() + patienceMs)
@@ -148,6 +154,7 @@ export class Exchange implements BodyProducer {
     }
 
     get staleBoundMs(): number {
+      if (this.#exchange.#boundMs && this.#exchange.#mayBeQuiet) return Infinity
       return this.#exchange.#boundMs ?? this.#exchange.#liveness!.staleBoundMs
     }
 

@@ -111,6 +111,9 @@ export function buildFetchTransport(options: FetchTransportOptions, clock: Clock
 
   function request(given: TransportRequest): Promise<RawResponse> {
     const outgoing = prepareRequest(given, defaultHeaders)
+    if (outgoing.upgrade) {
+      throw new VigilError('VIGIL_UNSUPPORTED_RUNTIME', 'fetch cannot open a WebSocket. Use the client of "kubevigil".')
+    }
     const exchange = new Exchange(outgoing, clock)
     if (!exchange.finished) {
       carry(outgoing, exchange).then(

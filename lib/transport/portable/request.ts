@@ -13,7 +13,8 @@ export interface Outgoing {
   readonly headers: HeaderMap
   readonly body: Uint8Array | undefined
   readonly signal: AbortSignal | undefined
-  readonly isWatch: boolean
+  readonly stream: TransportRequest['stream']
+  readonly upgrade?: TransportRequest['upgrade']
   /** Its observer, and the caller's own headers for the checks. */
   readonly observed?: { readonly observer: ConnectionObserver; readonly headers: HeaderMap | undefined }
   /** Sent by the library beside a request of the program's. */
@@ -31,6 +32,7 @@ const requestRules: Record<string, Rule> = {
   ...targetRules,
   body: ['anything', () => true],
   timeoutMs: aDuration,
+  stream: ['"watch" or "log"', value => value === 'watch' || value === 'log'],
 }
 
 export function isHeaderValue(value: unknown): value is string {
@@ -63,6 +65,10 @@ export function withoutObserver<T extends object>(request: T): T {
 }
 
 export function prepareRequest(request: TransportRequest, defaultHeaders: HeaderMap): Outgoing {
+  if (request?.stream === 'upgrade' && request.upgrade) {
+    const { upgrade, stream, ...plain } = request
+    return { ...prepareRequest(plain, defaultHeaders), stream, upgrade }
+  }
   checkOptions('request', request, requestRules)
   const method = request.method?.toUpperCase() ?? 'GET'
   const target = requestTarget(request.path, request.query)
@@ -72,8 +78,7 @@ export function prepareRequest(request: TransportRequest, defaultHeaders: Header
   }
   const headers: HeaderMap = { accept: 'application/json', ...defaultHeaders, ...checkHeaders(request.headers) }
   if (body) headers['content-type'] ??= method === 'PATCH' ? patchType(request.body) : 'application/json'
-  const isWatch = /[?&]watch=(true|1)(&|$)/i.test(target)
-  return { method, target, headers, body, signal: request.signal, isWatch }
+  return { method, target, headers, body, signal: request.signal, stream: request.stream }
 }
 
 // The API server refuses a PATCH in plain application/json.
@@ -102,12 +107,12 @@ function toJson(body: unknown): string {
 }
 
 /** For a connection with no PING: a watch's target with a short lifetime, so that its end proves life. */
-export function shortenWatch({ target, isWatch }: Outgoing): { target: string; lifetimeMs?: number } {
-  if (!isWatch) return { target }
-  const queryAt = target.indexOf('?') + 1
-  const query = new URLSearchParams(target.slice(queryAt))
+export function shortenWatch({ target, stream }: Outgoing): { target: string; lifetimeMs?: number } {
+  if (stream !== 'watch') return { target }
+  const [path] = target.split('?')
+  const query = new URLSearchParams(target.slice(path!.length))
   const askedMs = Number(query.get('timeoutSeconds')) * 1000
   if (askedMs > 0 && askedMs <= unguardedWatchMs) return { target, lifetimeMs: askedMs }
   query.set('timeoutSeconds', String(unguardedWatchMs / 1000))
-  return { target: target.slice(0, queryAt) + query.toString(), lifetimeMs: unguardedWatchMs }
+  return { target: `${path}?${query}`, lifetimeMs: unguardedWatchMs }
 }

@@ -29,7 +29,7 @@ export function watchFrames<T>(
     const body = (guard = new Guard(idleTimeoutMs, clock, signal))
     const unsubscribe = onAbort(transportClosed, () => body.close(closedError('transport')))
     try {
-      await requestThrough(body, transport, { ...request, query: { ...request.query, watch: true } })
+      await requestThrough(body, transport, { ...request, query: { ...request.query, watch: true }, stream: 'watch' })
       for await (const frames of new FrameReader(() => body.read(), transport.limits ?? defaultLimits)) {
         for (const frame of frames) if (!left && !signal?.aborted && !transportClosed.aborted) yield frame
       }

@@ -44,9 +44,9 @@ const calls = new WeakMap<Exchange, { request: TransportRequest; body?: RawRespo
 export function checkedTransport(network: ModelNetwork, clock: Clock, backgroundClock: Clock): Transport {
   const { limits } = network
   const send = async (request: TransportRequest, dispatch: Dispatch): Promise<RawResponse> => {
-    const { observer, headers, signal, query } = request
+    const { observer, headers, signal, stream } = request
     const observed = observer && { observer, headers }
-    const outgoing = { signal, observed, isWatch: Boolean(query?.watch) } as Outgoing
+    const outgoing = { signal, observed, stream } as Outgoing
     const exchange = new Exchange(outgoing, backgroundClock)
     calls.set(exchange, { request })
     dispatch(outgoing, exchange)
