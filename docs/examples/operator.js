@@ -100,7 +100,7 @@ async function main() {
     // A restart mends a reconcile that ignores its deadline. It does not mend an outage.
     '/livez': ({ active }) => !active.some(({ overdue }) => overdue),
     // A standby must count as ready, or a rolling update would never finish.
-    '/readyz': ({ phase, staleSince }) => phase === 'standby' || (phase === 'running' && staleSince === null),
+    '/readyz': ({ phase, pausedBy }) => phase === 'standby' || (phase === 'running' && !pausedBy),
   }
   const server = createServer(({ url }, response) => {
     const { status } = operator

@@ -55,6 +55,7 @@ export type {
   MachineOptions,
   ReconnectCause,
   RelistCause,
+  StaleReason,
   StubOf,
   SyncedEvent,
   Transition,

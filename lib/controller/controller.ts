@@ -14,7 +14,7 @@ import { callbackError, ErrorLog } from './error-log.js'
 import { controllerOf } from './helpers/owners.js'
 import { cacheSpecsOf } from './options.js'
 import { type Outcome, Reconciliation } from './reconciliation.js'
-import type { Controller, ControllerOptions, ControllerStatus } from './types.js'
+import type { Controller, ControllerOptions, ControllerStatus, StaleCache } from './types.js'
 import { settlesWithin } from './waiting.js'
 import { WorkQueue } from './work-queue.js'
 import type { Expectation, UnsettledNames } from './write-log.js'
@@ -56,7 +56,7 @@ class ReconcileLoop implements Controller {
 
   constructor(client: Client, resource: Resource, options: ControllerOptions) {
     const specs = cacheSpecsOf(client, resource, options)
-    const { clock = systemClock, onError, leaderElection, startAttempts } = (this.#options = { ...options })
+    const { clock = systemClock, onError, leaderElection, startAttempts, maxLagMs } = (this.#options = { ...options })
     this.#clock = clock
     const errors = (this.#errors = new ErrorLog(onError, client.transport.host, clock))
     this.#queue = new WorkQueue({ ...options.backoff, clock })
@@ -66,6 +66,7 @@ class ReconcileLoop implements Controller {
       clock,
       errors,
       startAttempts,
+      maxLagMs,
       enqueue: key => this.enqueue(key),
       changed: () => this.#wake?.(),
       ended: error => this.#stop(error),
@@ -101,7 +102,8 @@ class ReconcileLoop implements Controller {
     const working = caches ? (caches.complete ? 'running' : 'syncing') : 'standby'
     return {
       phase: this.#stopped.signal.aborted ? 'stopped' : this.#end ? 'draining' : working,
-      staleSince: caches?.staleSince ?? null,
+      staleSince: caches?.stale[0]?.staleSince ?? null,
+      pausedBy: this.#pausedBy(),
       queued: this.#queue.size + Number(this.#keyInHand),
       active: [...this.#active].map(([key, { startedAt, overdue }]) => ({ key, runningMs: now - startedAt, overdue })),
       awaitingWrites: this.#awaitingWrites,
@@ -175,11 +177,18 @@ class ReconcileLoop implements Controller {
   #mustWait(): boolean {
     this.#checkTerm()
     if (this.#end) return false
-    const { concurrency = 1, reconcileWhileStale } = this.#options
+    const { concurrency = 1 } = this.#options
     if (!this.#caches?.complete) return true
     // An overdue reconcile keeps its own object waiting, and no other.
     const busy = [...this.#active.values()].filter(({ overdue }) => !overdue).length
-    return busy >= concurrency || (!reconcileWhileStale && this.#caches.staleSince !== null)
+    return busy >= concurrency || this.#pausedBy() !== null
+  }
+
+  /** A late proof alone is no sign that a cache is behind, so it counts only where the program has set a bound. */
+  #pausedBy(): StaleCache | null {
+    const { reconcileWhileStale, maxLagMs } = this.#options
+    const pauses = ({ staleReason }: StaleCache): boolean => staleReason !== 'unproven' || maxLagMs !== undefined
+    return (!reconcileWhileStale && this.#caches?.stale.find(pauses)) || null
   }
 
   async #changed(): Promise<void> {

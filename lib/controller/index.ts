@@ -6,5 +6,12 @@ export { type Condition, withCondition } from './helpers/conditions.js'
 export { EventRecorder, type EventRecorderOptions } from './helpers/events.js'
 export { addFinalizer, removeFinalizer } from './helpers/finalizers.js'
 export { controllerOf, controllerReference } from './helpers/owners.js'
-export type { Controller, ControllerOptions, ControllerStatus, ReconcileContext, ReconcileResult } from './types.js'
+export type {
+  Controller,
+  ControllerOptions,
+  ControllerStatus,
+  ReconcileContext,
+  ReconcileResult,
+  StaleCache,
+} from './types.js'
 export { WorkQueue, type WorkQueueOptions } from './work-queue.js'

@@ -40,6 +40,7 @@ export function cacheSpecsOf(client: Client, resource: Resource, options: Contro
     reconcileTimeoutMs: aDuration,
     drainTimeoutMs: aDuration,
     lateWriteMs: aDuration,
+    maxLagMs: watchRules.maxLagMs,
     reconcileWhileStale: aBoolean,
     startAttempts: watchRules.startAttempts,
     onError: aFunction,

@@ -5,7 +5,7 @@ import type { Informer } from '../cache/types.js'
 import type { Resource } from '../resource/reference.js'
 import type { ObjectKey, ResourceClient } from '../resource/writes-types.js'
 import type { WatchOptions } from '../watch/open.js'
-import type { WatchStatus } from '../watch/types.js'
+import type { StaleReason, WatchStatus } from '../watch/types.js'
 import type { Election, ElectionOptions } from './election/types.js'
 import type { WorkQueueOptions } from './work-queue.js'
 
@@ -56,7 +56,9 @@ export interface ControllerOptions<T extends KubeObject = AnyObject> extends Sel
   drainTimeoutMs?: number
   /** How long a write with an unknown outcome is given to appear. Default 5,000. */
   lateWriteMs?: number
-  /** Goes on reconciling while a cache is stale. */
+  /** The `maxLagMs` of every cache. With it, reconciles also pause for a cache that is merely `unproven`. */
+  maxLagMs?: number
+  /** Goes on reconciling while a cache is stale, whatever the reason. */
   reconcileWhileStale?: boolean
   /** As for a watch, but by default only what a retry cannot fix is fatal. */
   startAttempts?: number
@@ -66,11 +68,21 @@ export interface ControllerOptions<T extends KubeObject = AnyObject> extends Sel
   clock?: Clock
 }
 
+/** A cache that keeps reconciles from starting. */
+export interface StaleCache {
+  /** As it is named in the controller's options. */
+  readonly resource: string
+  readonly staleReason: StaleReason
+  readonly staleSince: number
+}
+
 export interface ControllerStatus {
   /** `standby` while another process leads, `syncing` until the caches are complete. */
   readonly phase: 'standby' | 'syncing' | 'running' | 'draining' | 'stopped'
   /** The earliest `staleSince` of its caches; null while all are current, or there are none. */
   readonly staleSince: number | null
+  /** Of the caches that keep reconciles from starting, the one that has been stale longest; else null. */
+  readonly pausedBy: StaleCache | null
   /** Objects that wait for their turn. */
   readonly queued: number
   /** Reconciles under way, the oldest first. One that is `overdue` has not returned though its deadline has passed. */

@@ -40,12 +40,17 @@ export interface Transition {
   readonly error?: VigilError
 }
 
+/** Why a view is stale. The first that applies is given. `unproven` alone means that nothing is known to be wrong. */
+export type StaleReason = 'syncing' | 'disconnected' | 'server' | 'link' | 'consumer' | 'unproven'
+
 export interface WatchStatus {
   readonly phase: WatchPhase
   /** Whether the first `SYNCED` has been delivered. */
   readonly synced: boolean
   /** When the view may have fallen behind, in milliseconds since the epoch; null while it is current. */
   readonly staleSince: number | null
+  /** Null whenever `staleSince` is. */
+  readonly staleReason: StaleReason | null
   /** How long a dead connection could go unnoticed now. */
   readonly staleBoundMs: number
   /** A change committed longer ago than this has been delivered, or else `staleSince` is set. Null if none can be given. */

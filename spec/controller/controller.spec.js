@@ -201,11 +201,43 @@ for (const reconcileWhileStale of [false, true]) {
       await until(() => running.status.queued + running.status.reconciles === 1)
       const errors = running.errors.length
       await until(() => running.errors.length > errors)
-      t.equal(running.status.reconciles, Number(reconcileWhileStale))
+      const { reconciles, pausedBy, staleSince } = running.status
+      const held = [0, { resource: 'pods', staleReason: 'disconnected', staleSince }]
+      t.strictSame([reconciles, pausedBy], reconcileWhileStale ? [1, null] : held)
       mend()
       await until(() => running.status.reconciles === 1)
     },
   )
+}
+
+for (const [maxLagMs, staleReason, pauses] of [
+  [undefined, 'unproven', false],
+  [60_000, 'unproven', true],
+  ...['syncing', 'disconnected', 'server', 'link', 'consumer'].map(reason => [undefined, reason, true]),
+]) {
+  t.test(`with maxLagMs ${maxLagMs}, a cache that is "${staleReason}" ${pauses ? 'pauses' : 'goes on'}`, async t => {
+    const { client, addWidget } = await widgetRig(t)
+    const bounds = []
+    let staleness = {}
+    const open = client.informer.bind(client)
+    client.informer = (resource, options) => {
+      const real = open(resource, options)
+      const status = () => ({ ...Reflect.get(Object.getPrototypeOf(real), 'status', real), ...staleness })
+      bounds.push(options.maxLagMs)
+      return resource === 'pods' ? Object.defineProperty(real, 'status', { get: status }) : real
+    }
+    const running = start(t, client, { owns: ['pods'], maxLagMs, reconcile() {} })
+    await until(() => isIdle(running))
+    staleness = { staleReason, staleSince: 1 }
+    addWidget('a')
+    await until(() => (pauses ? running.status.queued : running.status.reconciles) === 1)
+    t.strictSame(
+      [bounds, running.status.staleSince, running.status.pausedBy],
+      [[maxLagMs, maxLagMs], 1, pauses ? { resource: 'pods', ...staleness } : null],
+    )
+    staleness = {}
+    await until(() => running.status.reconciles === 1)
+  })
 }
 
 t.test('a hung reconcile shows, loses its writes at the deadline, and holds up only its own object', async t => {

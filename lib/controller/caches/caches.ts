@@ -11,6 +11,7 @@ import type { ObjectKey } from '../../resource/writes-types.js'
 import type { ErrorLog } from '../error-log.js'
 import { controllerOf, groupKindOf } from '../helpers/owners.js'
 import type { CacheSpec } from '../options.js'
+import type { StaleCache } from '../types.js'
 import { type InformerUser, joinInformer, listAgain } from './shared-informers.js'
 
 type Item = Delivered<AnyObject>
@@ -21,6 +22,7 @@ export interface CachesOwner {
   readonly clock: Clock
   readonly errors: ErrorLog
   readonly startAttempts: number | undefined
+  readonly maxLagMs: number | undefined
   enqueue(key: ObjectKey): void
   /** The caches became complete, stale or current. */
   changed(): void
@@ -55,9 +57,13 @@ export class Caches {
     })
   }
 
-  get staleSince(): number | null {
-    const times = this.#caches.flatMap(({ informer }) => informer.status.staleSince ?? [])
-    return times.length > 0 ? Math.min(...times) : null
+  /** The caches that are stale, the longest first. */
+  get stale(): StaleCache[] {
+    const stale = this.#caches.flatMap(({ spec, informer }) => {
+      const { staleSince, staleReason } = informer.status
+      return staleReason ? { resource: parseResource(spec.resource).label, staleReason, staleSince: staleSince! } : []
+    })
+    return stale.sort((a, b) => a.staleSince - b.staleSince)
   }
 
   /** The object to reconcile under this key. */
@@ -117,7 +123,7 @@ export class Caches {
   }
 
   async #open(): Promise<void> {
-    const { client, specs, clock, errors, startAttempts = Number.MAX_SAFE_INTEGER } = this.#owner
+    const { client, specs, clock, errors, maxLagMs, startAttempts = Number.MAX_SAFE_INTEGER } = this.#owner
     const { signal } = this.#closing
     const goesOn = (error: VigilError, attempt: number): boolean => {
       const isFinal = startAttempts !== Infinity && (isHopeless(error) || attempt >= startAttempts)
@@ -138,7 +144,12 @@ export class Caches {
     const user: InformerUser = { signal, term: this.term, clock, startAttempts, onError: error => errors.report(error) }
     const fill = async (spec: CacheSpec, resolved: ResolvedResource): Promise<void> => {
       const selection = { ...spec.selection, namespace: resolved.namespaced ? spec.selection.namespace : undefined }
-      const { informer, predatesTerm } = joinInformer(client, [spec.resource, resolved], selection, user)
+      const { informer, predatesTerm } = joinInformer(
+        client,
+        [spec.resource, resolved],
+        { ...selection, maxLagMs },
+        user,
+      )
       this.#caches.push({ spec, resolved, informer })
       await orAbort(informer.synced, signal)
       const stopped = (): void => this.#owner.ended()

@@ -26,11 +26,11 @@ interface Share {
 
 const sharesByClient = new WeakMap<object, Map<string, Share>>()
 
-/** One informer for all of a client's controllers that select the same objects. Index `owner` is by controller uid. */
+/** One informer for all of a client's controllers that select the same objects with one bound. Index `owner` is by controller uid. */
 export function joinInformer(
   client: Client,
   [resource, resolved]: [Resource, ResolvedResource],
-  selection: Selection,
+  selection: Selection & { maxLagMs?: number },
   user: InformerUser,
 ): { informer: Informer; predatesTerm: boolean } {
   const shares = sharedBy(sharesByClient, client, () => new Map<string, Share>())

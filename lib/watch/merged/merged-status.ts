@@ -1,6 +1,7 @@
 import type { Clock } from '../../api/clock.js'
 import type { WatchPhase } from '../../api/errors.js'
 import { checkListener } from '../options.js'
+import { firstReason } from '../status/reasons.js'
 import type { Reporter } from '../status/reporter.js'
 import type { Watch, WatchStatus } from '../types.js'
 import type { Member } from './member.js'
@@ -119,6 +120,7 @@ function merge(
     phase: worst(worstFirst, each => each.phase),
     synced,
     staleSince: finite(Math.min(...all.map(each => each.staleSince ?? Infinity))),
+    staleReason: firstReason(all.map(each => each.staleReason)),
     staleBoundMs: Math.max(...all.map(each => each.staleBoundMs)),
     lagBoundMs: synced && !isChanging ? finite(Math.max(...bounds)) : null,
     checks: Object.freeze({

@@ -4,7 +4,7 @@ import { SilenceTimer } from '../../api/silence-timer.js'
 import { type Link, unguardedBoundMs } from '../../api/transport.js'
 import type { Journal } from '../events/journal.js'
 import type { State, Step } from '../state.js'
-import type { MachineOptions, WatchStatus } from '../types.js'
+import type { MachineOptions, StaleReason, WatchStatus } from '../types.js'
 import type { Evidence } from './evidence.js'
 import type { Pace } from './pace.js'
 import type { Reporter } from './reporter.js'
@@ -121,6 +121,7 @@ export class Health {
       phase: this.phase,
       synced: outbox.syncDelivered,
       staleSince,
+      staleReason: staleSince === null ? null : this.#staleReason(),
       staleBoundMs: this.#staleBoundMs(),
       lagBoundMs: isBounded ? evidence.boundMs : null,
       checks: Object.freeze({
@@ -216,6 +217,17 @@ export class Health {
         ? verdict !== 'off' && options.maxLagMs !== undefined
         : this.#clock.now() >= evidence.expiresAt)
     return Math.min(isUnproven ? (provenAt ?? this.#createdAt) : Infinity, this.backlogSince ?? Infinity)
+  }
+
+  #staleReason(): StaleReason {
+    const now = this.#clock.now()
+    const { journal, pace, evidence } = this.#observed
+    if (!journal.outbox.syncDelivered) return 'syncing'
+    if (this.#gap && now >= this.#gap.showAt) return 'disconnected'
+    if (evidence.verdict === 'failing') return 'server'
+    if (this.backlogSince !== null) return 'link'
+    const heldSince = Math.min(journal.outbox.waitingSince ?? Infinity, pace.behindSince ?? Infinity)
+    return now - heldSince >= graceMs ? 'consumer' : 'unproven'
   }
 
   #staleSince(): number | null {
