@@ -46,6 +46,8 @@ export interface RouteSettings {
   /** Overrides the proxy variables of the environment. */
   proxyUrl?: string
   disableCompression?: boolean
+  /** Lets a token or password go to an `http://` server that is not on loopback, or through a proxy. */
+  allowPlainHttp?: boolean
 }
 
 export type ConnectionSettings = CredentialSettings & RouteSettings

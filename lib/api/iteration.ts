@@ -43,6 +43,21 @@ export class Takers<T> {
   }
 }
 
+/** Tells whether `next()` has been called before the last call's result was taken, as several workers do. */
+export class Overlap {
+  isSeen = false
+  #isOut = false
+  readonly #taken = (): void => void (this.#isOut = false)
+
+  /** This hears of the result just before the caller does. */
+  note<T>(result: Promise<T>): Promise<T> {
+    this.isSeen ||= this.#isOut
+    this.#isOut = true
+    result.then(this.#taken, this.#taken)
+    return result
+  }
+}
+
 export function alreadyConsumed(what: 'watch' | 'list' | 'checkpoint'): VigilError {
   const advice = {
     watch: 'Start another, or share one through client.informer().',

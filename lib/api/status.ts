@@ -34,7 +34,7 @@ export function printable(text: string, maxChars = maxQuotedChars): string {
   return text.length > maxChars ? `${line}…` : line
 }
 
-function statusError(status: Status, retryAfterMs?: number): VigilError {
+export function statusError(status: Status, retryAfterMs?: number): VigilError {
   const [code, advice] = meaningOf(status)
   const reason = typeof status.reason === 'string' && status.reason ? ` ${printable(status.reason)}` : ''
   const said = typeof status.message === 'string' ? printable(status.message).replace(/\.$/, '') : ''

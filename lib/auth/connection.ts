@@ -1,7 +1,7 @@
 import type { ConnectionSettings, CredentialSource } from '../api/connection.js'
 import { isRecord } from '../api/objects.js'
 import { aBoolean, aDuration, aText, aTextList, either, type Rule } from '../api/options.js'
-import { routeOf, serverOf, trustOf } from '../config/cluster.js'
+import { hasNoScheme, routeOf, serverOf, trustOf } from '../config/cluster.js'
 import { type Context, listNames, selectContext } from '../config/context.js'
 import { Entry, quote } from '../config/entry.js'
 import { findKubeConfig, type Found } from '../config/find.js'
@@ -16,6 +16,9 @@ import { lazyModule } from '../config/lazy-module.js'
 
 const loadExec = /* @__PURE__ */ lazyModule(() => import('./exec.js'))
 const loadOidc = /* @__PURE__ */ lazyModule(() => import('./oidc.js'))
+
+/** @internal Among the command's options: the value of `--kubeconfig`. */
+export const typedKubeConfig: unique symbol = Symbol()
 
 export interface ConnectionOptions extends ConnectionSettings {
   /** A path, a list of paths to merge, or a parsed kubeconfig. Defaults to `$KUBECONFIG`, then `~/.kube/config`. */
@@ -74,7 +77,8 @@ export async function resolveConnection(
   if (hasServer && kubeconfig === undefined && contextName === undefined)
     return { settings: given, namespace: 'default' }
 
-  const around = surroundings ?? realSurroundings()
+  const typed = (options as { [typedKubeConfig]?: string })[typedKubeConfig]
+  const around = { ...(surroundings ?? realSurroundings()), typedKubeConfig: typed }
   const found = await findKubeConfig(kubeconfig, around)
   const context = selectContext(found, contextName)
   const needsToken = !authorizations.some(name => given[name])
@@ -122,9 +126,16 @@ function isSecure({ server, servers }: ConnectionSettings): boolean {
 function settingsOf(cluster: Entry, user: Entry, given: ConnectionSettings): ConnectionSettings {
   const { server, ...login } = (given.server ?? given.servers) ? {} : serverOf(cluster)
   const open = { server, ...routeOf(cluster), impersonate: impersonationOf(user) }
-  const urlLogin = authorizations.some(name => given[name]) ? {} : login
-  // Like kubectl, never send a user entry's credentials in the clear.
-  if (!isSecure({ server, ...given })) return { ...open, ...urlLogin, ...given }
+  const isGiven = authorizations.some(name => given[name])
+  const urlLogin = isGiven ? {} : login
+  if (server && (isGiven || login.username) && hasNoScheme(cluster) && !given.allowPlainHttp) {
+    const advice = 'Start it with https://, or set allowPlainHttp: true if plain HTTP is meant.'
+    throw cluster.error('server', `has no scheme, so the credentials would go in the clear. ${advice}`)
+  }
+  // Like kubectl, never send a user entry's credentials in the clear. A login in an http:// URL is meant for that.
+  if (!isSecure({ server, ...given })) {
+    return { ...open, ...urlLogin, allowPlainHttp: urlLogin.username ? true : undefined, ...given }
+  }
   const authorization = login.username ? urlLogin : authorizationOf(user)
   return { ...open, ...trustOf(cluster), ...certificateOf(user, given), ...authorization, ...given }
 }

@@ -3,7 +3,7 @@ import { isRecord } from '../api/objects.js'
 import { printable } from '../api/status.js'
 import { type Entry, quote } from '../config/entry.js'
 import { parseData } from '../config/parse.js'
-import { decodeText, readCredentialFile } from '../config/text.js'
+import { decodeCredential, readCredentialFile } from '../config/text.js'
 import type { SourceContext } from './source-context.js'
 import { kubercCheck } from './kuberc.js'
 import { findProgram, runProgram } from './program.js'
@@ -46,7 +46,7 @@ export async function execSource(exec: Entry, context: SourceContext): Promise<D
     const info = { kind: 'ExecCredential', apiVersion, spec: { interactive, cluster: clusterInfo?.() } }
     const variables = { ...around.env, ...env, KUBERNETES_EXEC_INFO: JSON.stringify(info) }
     const output = await runProgram({ program, args, env: variables, interactive, signal })
-    return credentialIn(await parseData(decodeText(output)).catch(() => undefined), apiVersion)
+    return credentialIn(await parseData(decodeCredential(output)).catch(() => undefined), apiVersion)
   }
   const ifLate = 'It was ended. Run it by hand to see what it waits for, or raise pluginTimeoutMs.'
   return Object.assign(source, { about: { name, timeoutMs: context.timeoutMs, ifLate } })

@@ -28,7 +28,7 @@ export function kubercCheck(exec: Entry, around: Surroundings): () => Promise<vo
         throw configError(`KUBERC names ${showPath(file)}, which cannot be read: ${whyUnreadable(thrown)}. Check it.`)
       })
       if (!bytes) continue
-      const allowed = await allowedBy(decodeText(bytes), around).catch((thrown: unknown) => {
+      const allowed = await allowedBy(bytes, around).catch((thrown: unknown) => {
         throw configError(`The kuberc ${showPath(file)} cannot be used: ${messageOf(thrown)}. Correct the file.`)
       })
       if (allowed === 'all' || (await isListed(command, allowed, around))) return
@@ -39,8 +39,8 @@ export function kubercCheck(exec: Entry, around: Surroundings): () => Promise<vo
 }
 
 /** Only a document that speaks of plugins is parsed: a mistake among aliases is no concern of ours. */
-async function allowedBy(text: string, around: Surroundings): Promise<'all' | string[]> {
-  for (const document of text.split(/^---(?=\s)/m)) {
+async function allowedBy(bytes: Uint8Array, around: Surroundings): Promise<'all' | string[]> {
+  for (const document of decodeText(bytes).split(/^---(?=\s)/m)) {
     if (!/^(?![ \t]*#).*credentialPlugin/m.test(document)) continue
     const preference = await parseData(document)
     if (!isRecord(preference)) throw new Error('the top level is not a mapping')

@@ -1,6 +1,6 @@
 import type { Clock } from '../api/clock.js'
 import { messageOf, VigilError } from '../api/errors.js'
-import { decodeText, readCredentialFile, showPath, whyUnreadable } from '../config/text.js'
+import { decodeCredential, readCredentialFile, showPath, whyUnreadable } from '../config/text.js'
 
 export const rereadMs = 5000
 
@@ -58,7 +58,7 @@ export class Reloading<T> {
   }
 
   #read({ file, data }: Part): string {
-    const inline = typeof data === 'object' ? decodeText(data) : data
+    const inline = typeof data === 'object' ? decodeCredential(data) : data
     if (!file) return inline!
     const fallback = this.#texts.length === 0 ? inline : undefined
     try {

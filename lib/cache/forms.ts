@@ -1,18 +1,24 @@
-import { type AnyObject, type Delivered, keyOf } from '../api/objects.js'
+import { type AnyObject, type Delivered, keyOf, type KubeObject, type ObjectMeta } from '../api/objects.js'
 import { contentHash, sameContent } from '../watch/events/content-hash.js'
 import { shareParts, shareStrings } from './sharing.js'
 import type { InformerEvent } from './types.js'
 
 export type Arrived = Delivered<AnyObject>
+type Labels = ObjectMeta['labels']
 
 /** How an informer holds objects. `Held` is what its store and its backlogs have in their place. */
 export interface Form<Held = unknown> {
-  /** What to store for an object, in place of `held`. That is no longer valid, unless it is what comes back. */
-  hold(object: Arrived, held: Held | undefined): Held
+  /**
+   * What to store for an object, in place of `held`. That is no longer valid, unless it is what comes back.
+   * Undefined if a transform has failed, and `held` then stays.
+   */
+  hold(object: Arrived, held: Held | undefined): Held | undefined
+  /** What a label selector reads. */
+  labelsOf(held: Held, name: string, namespace: string): Labels
   /** What indexes read of an object that has just been stored. */
   indexed(object: Arrived, held: Held): unknown
   /** Lets go of a deleted object, and gives the last state: that of its event, if it has a real one. */
-  release(held: Held | undefined, object: Arrived | undefined, key: Arrived['metadata']): Held
+  release(held: Held | undefined, object: Arrived | undefined, key: Arrived['metadata']): Held | undefined
   /** The same content, in a form that outlasts the next change. */
   lasting(held: Held): Held
   read(held: Held): unknown
@@ -22,14 +28,11 @@ export interface Form<Held = unknown> {
   isSame(held: Held, object: Arrived): boolean
 }
 
-/** Objects as they were parsed, or as `transform` has made them. */
-export function plainForm(transform: ((object: Arrived) => unknown) | undefined, hasFields = false): Form {
-  // A transform may change its argument, and so may a program from before `fields`.
-  const share = hasFields && !transform ? shareParts : shareStrings
+/** Objects as they were parsed. */
+export function plainForm(hasFields: boolean): Form {
+  // A program from before `fields` may change its objects.
+  const share = hasFields ? shareParts : shareStrings
   let latest: unknown
-  /** What a transform has been given, since what it stores may no longer show that. */
-  const hashes = new Map<string, number>()
-  const keyIn = ({ name, namespace }: Arrived['metadata']): string => keyOf(name, namespace)
   return {
     hold(object, held = latest) {
       try {
@@ -37,18 +40,51 @@ export function plainForm(transform: ((object: Arrived) => unknown) | undefined,
       } catch {
         // A subclass's source may give frozen objects, which just go unshared.
       }
-      if (transform) hashes.set(keyIn(object.metadata), contentHash(object))
-      return (latest = transform ? transform(object) : object)
+      return (latest = object)
     },
+    labelsOf: held => (held as KubeObject).metadata?.labels,
     indexed: (_, held) => held,
-    release(held, object, key) {
-      if (transform) hashes.delete(keyIn(key))
-      return object ? (transform?.(object) ?? object) : held
-    },
+    release: (held, object) => object ?? held,
     lasting: held => held,
     read: held => held,
     delivered: event => event,
-    isSame: (held, object) =>
-      transform ? hashes.get(keyIn(object.metadata)) === contentHash(object) : sameContent(held as Arrived, object),
+    isSame: (held, object) => sameContent(held as Arrived, object),
+  }
+}
+
+/** Objects as `transform` has made them. It gives undefined where it has failed. */
+export function transformedForm(transform: (object: Arrived) => unknown): Form {
+  const plain = plainForm(false)
+  let latest: unknown
+  let latestDropped: Labels
+  // What is stored may no longer show what the transform was given.
+  const hashes = new Map<string, number>()
+  const droppedLabels = new Map<string, Labels>()
+  const keyIn = ({ name, namespace }: Arrived['metadata']): string => keyOf(name, namespace)
+  return {
+    ...plain,
+    hold(object, held = latest) {
+      const key = keyIn(object.metadata)
+      const hash = contentHash(plain.hold(object, held) as Arrived)
+      const labels = Object.entries(object.metadata.labels ?? {})
+      const stored = transform(object)
+      if (stored === undefined) return undefined
+      hashes.set(key, hash)
+      const kept = (stored as KubeObject).metadata?.labels ?? {}
+      const dropped = labels.filter(([label]) => !Object.hasOwn(kept, label))
+      if (!dropped[0]) droppedLabels.delete(key)
+      else droppedLabels.set(key, (latestDropped = shareParts(Object.fromEntries(dropped), latestDropped) as Labels))
+      return (latest = stored)
+    },
+    labelsOf: (held, name, namespace) => ({
+      ...droppedLabels.get(keyOf(name, namespace)),
+      ...(held as KubeObject).metadata?.labels,
+    }),
+    release(held, object, key) {
+      hashes.delete(keyIn(key))
+      droppedLabels.delete(keyIn(key))
+      return (object && transform(object)) ?? held
+    },
+    isSame: (_, object) => hashes.get(keyIn(object.metadata)) === contentHash(object),
   }
 }

@@ -1,10 +1,12 @@
 import { type Clock, systemClock } from '../api/clock.js'
-import { closedError, invalidOption, VigilError } from '../api/errors.js'
-import { type KubeObject, keyOf, splitKey } from '../api/objects.js'
+import { abortedError, closedError, invalidOption, messageOf, VigilError } from '../api/errors.js'
+import { type KubeObject, keyOf, type ObjectMeta, splitKey } from '../api/objects.js'
 import { aString, aText, checkOptions } from '../api/options.js'
+import { markPartial, type PartialMark } from '../api/partial.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
-import { keysOf, type Path, valuesAt } from '../source/field-paths.js'
+import { checkCovered } from '../source/coverage.js'
+import { type Path, valuesAt } from '../source/field-paths.js'
 import { parsedBy } from '../source/fields.js'
 import { sameContent } from '../watch/events/content-hash.js'
 import { checkListener } from '../watch/options.js'
@@ -12,8 +14,9 @@ import { openWatch } from '../watch/open.js'
 import { Reporter } from '../watch/status/reporter.js'
 import { isKnownNamespaced, parseResource, type Resource } from '../resource/reference.js'
 import type { Owner, SyncedEvent, Watch, WatchEvent, WatchStatus } from '../watch/types.js'
+import { selectionOf } from '../wire/projection.js'
 import { Backlog, type IsSame, sameState } from './backlog.js'
-import { type Arrived, type Form, plainForm } from './forms.js'
+import { type Arrived, type Form, plainForm, transformedForm } from './forms.js'
 import { NameLookup } from './name-lookup.js'
 import { checkInformerOptions, checkKept, isPath, type Options } from './options.js'
 import { packedForm } from './packed/form.js'
@@ -22,9 +25,13 @@ import { SeenWrites } from './seen.js'
 import { compileSelector } from './selector.js'
 import { Store } from './store.js'
 import { HandlerSubscriber, LoopSubscriber, type Subscriber } from './subscribers.js'
-import type { Indexer, Informer, InformerEvent, InformerQuery, Written } from './types.js'
+import type { Indexer, IndexValue, Informer, InformerEvent, InformerQuery, Written } from './types.js'
+import { Withheld } from './withheld.js'
 
 const eventTypes = ['ADDED', 'MODIFIED', 'DELETED', 'SYNCED', '*']
+const transformed: PartialMark = /* @__PURE__ */ Object.freeze({ by: 'transform' })
+
+const isIndexValue = (value: unknown): boolean => ['string', 'number', 'boolean'].includes(typeof value)
 
 /** One watch, folded into a cache and fanned out to subscribers. */
 export class SharedInformer implements Informer<unknown> {
@@ -38,10 +45,12 @@ export class SharedInformer implements Informer<unknown> {
   readonly #skipsUnchanged: boolean
   readonly #isSame: IsSame
   readonly #clock: Clock
-  readonly #namespace: string | undefined
+  /** Undefined unless they are fixed. */
+  readonly #namespaces: string[] | undefined
   readonly #subscribers = new Set<Subscriber>()
   readonly #seen: SeenWrites
-  #warn: ((error: VigilError) => void) | undefined
+  readonly #withheld = new Withheld()
+  readonly #ended = new AbortController()
   #isNamespaced: boolean
   #resolveSynced!: () => void
   #rejectSynced!: (error: Error) => void
@@ -58,7 +67,10 @@ export class SharedInformer implements Informer<unknown> {
       ...owner,
       // A subclass must be shown whole objects.
       ...(packed &&
-        !machine && { as: parsedBy(packingParser(['metadata.labels', ...paths], fields, omitManagedFields)) }),
+        !machine && {
+          as: parsedBy(packingParser(['metadata.labels', ...paths], fields, omitManagedFields), !!fields),
+        }),
+      onLocated: ({ namespaced }) => (this.#isNamespaced = namespaced ?? this.#isNamespaced),
       differs: object => this.#differs(object),
     })
     const clock = (this.#clock = options.clock ?? systemClock)
@@ -67,7 +79,9 @@ export class SharedInformer implements Informer<unknown> {
     const { read } = (this.#form = (
       packed
         ? packedForm(paths.length < indexers.length, omitManagedFields)
-        : plainForm(transform && (object => this.#transformed(transform, object)), !!fields)
+        : transform
+          ? transformedForm(object => this.#transformed(transform, object))
+          : plainForm(!!fields)
     ) as Form)
     this.#fields = fields && [...fields]
     this.#skipsUnchanged = skipUnchanged
@@ -75,30 +89,35 @@ export class SharedInformer implements Informer<unknown> {
       skipUnchanged && !transform
         ? (first, second) => sameContent(read(first) as KubeObject, read(second) as KubeObject)
         : (first, second) => sameState(first, second, read)
-    const namespaces = new Set([options.namespace ?? parseResource(resource).namespace].flat())
-    if (namespaces.size === 1) [this.#namespace] = namespaces
+    const ref = parseResource(resource)
+    const namespaces = options.namespace ?? ref.namespace
+    this.#namespaces = namespaces === undefined ? undefined : [...new Set([namespaces].flat())]
     this.synced = new Promise((resolve, reject) => {
       this.#resolveSynced = resolve
       this.#rejectSynced = reject
     })
     this.synced.catch(() => {})
-    const ref = parseResource(resource)
     const lookup = new NameLookup(transport, ref, watchOptions, clock)
     this.#seen = new SeenWrites({ watch: this.#watch, store: this.#store, synced: this.synced, clock, lookup })
-    this.#isNamespaced = isKnownNamespaced(ref)
-    this.#warn = error => (transport.host ? transport.host.warn(error) : console.warn(error.message))
+    this.#isNamespaced = isKnownNamespaced(ref) || namespaces !== undefined
     // The watch obeys these too, but says so a moment later, and a backlog would be delivered meanwhile.
     const subscriptions = [options.signal, owner.closing].map(signal => onAbort(signal, () => this.#finish()))
     void this.#follow().finally(() => subscriptions.forEach(unsubscribe => unsubscribe()))
   }
 
-  get(name: string, namespace = this.#namespace): unknown {
+  get(name: string, namespace = this.#onlyNamespace): unknown {
     const held = this.#find(name, namespace)
     return held === undefined ? undefined : this.#form.read(held)
   }
 
-  seen(written: Written, options?: { signal?: AbortSignal }): Promise<void> {
-    return this.#seen.wait(written, options)
+  async seen(written: Written, options?: { signal?: AbortSignal }): Promise<void> {
+    await this.#seen.wait(written, options)
+    const { name, namespace = this.#onlyNamespace } = (written as KubeObject).metadata ?? (written as ObjectMeta)
+    const key = keyOf(name!, this.#isNamespaced ? namespace : undefined)
+    if (!this.#withheld.has(key)) return
+    await this.#withheld.released(key, [options?.signal, this.#ended.signal])
+    if (options?.signal?.aborted) throw abortedError(options.signal)
+    this.#ended.signal.throwIfAborted()
   }
 
   list(query: InformerQuery = {}): unknown[] {
@@ -106,11 +125,18 @@ export class SharedInformer implements Informer<unknown> {
     const fields = this.#fields
     const checkLabel = fields && ((key: string) => checkKept(fields, ['metadata', 'labels', key], 'The label selector'))
     const matches = query.labelSelector ? compileSelector(query.labelSelector, checkLabel) : undefined
-    return this.#syncedStore().list(query.namespace, matches).map(this.#form.read)
+    const store = this.#syncedStore()
+    // A namespace means nothing to a cluster-scoped object.
+    const namespace = this.#isNamespaced ? query.namespace : undefined
+    if (namespace) checkCovered('informer.list()', namespace, this.#namespaces)
+    const { labelsOf, read } = this.#form
+    return store.list(namespace, matches && ((held, name, scope) => matches(labelsOf(held, name, scope)))).map(read)
   }
 
-  byIndex(index: string, value: string): unknown[] {
-    return this.#syncedStore().byIndex(index, value).map(this.#form.read)
+  byIndex(index: string, value: IndexValue): unknown[] {
+    return this.#syncedStore()
+      .byIndex(index, isIndexValue(value) ? String(value) : (value as string))
+      .map(this.#form.read)
   }
 
   on(type: string, handler: (event: never) => unknown): () => void {
@@ -133,12 +159,20 @@ export class SharedInformer implements Informer<unknown> {
   }
 
   get status(): WatchStatus {
-    return this.#withBacklog(this.#watch.status)
+    return this.#completed(this.#watch.status)
   }
 
   onStatus(listener: (status: WatchStatus) => void): () => void {
     checkListener(listener)
-    return this.#watch.onStatus(status => listener(this.#withBacklog(status)))
+    const unsubscribes = [
+      this.#watch.onStatus(status => listener(this.#completed(status))),
+      this.#withheld.onChange(() => this.#reporter.attempt('onStatus listener', () => listener(this.status))),
+    ]
+    return () => unsubscribes.forEach(unsubscribe => unsubscribe())
+  }
+
+  covers(namespace: string | undefined): boolean {
+    return !this.#isNamespaced || !namespace || !this.#namespaces || this.#namespaces.includes(namespace)
   }
 
   versionIn(namespace?: string): string | null {
@@ -158,13 +192,17 @@ export class SharedInformer implements Informer<unknown> {
     return this.close()
   }
 
-  #withBacklog(status: WatchStatus): WatchStatus {
+  get #onlyNamespace(): string | undefined {
+    return this.#namespaces?.length === 1 ? this.#namespaces[0] : undefined
+  }
+
+  #completed(status: WatchStatus): WatchStatus {
     const backlog = { events: 0, oldestMs: 0 }
     for (const subscriber of this.#subscribers) {
       backlog.events = Math.max(backlog.events, subscriber.backlog.size)
       backlog.oldestMs = Math.max(backlog.oldestMs, subscriber.backlog.oldestMs)
     }
-    return Object.freeze({ ...status, backlog: Object.freeze(backlog) })
+    return Object.freeze({ ...this.#withheld.shownIn(status), backlog: Object.freeze(backlog) })
   }
 
   #find(name: string, namespace: string | undefined): unknown {
@@ -173,17 +211,14 @@ export class SharedInformer implements Informer<unknown> {
     const held = store.get(name, namespace) ?? store.get(name)
     if (held !== undefined || typeof name !== 'string') return held
     const key = splitKey(name)
-    if (key.namespace) return store.get(key.name, key.namespace)
-    if (!namespace && this.#isNamespaced) {
-      this.#warn?.(invalidOption('informer.get() finds nothing without a namespace. Pass one, or "namespace/name".'))
-      this.#warn = undefined
-    }
-    return undefined
+    if (this.#isNamespaced) checkCovered('informer.get()', key.namespace ?? namespace, this.#namespaces)
+    return key.namespace ? store.get(key.name, key.namespace) : undefined
   }
 
   #differs(object: Arrived): boolean {
-    const held = this.#store.get(object.metadata.name, object.metadata.namespace)
-    return held === undefined || !this.#form.isSame(held, object)
+    const { name, namespace } = object.metadata
+    const held = this.#store.get(name, namespace)
+    return held === undefined || this.#withheld.has(keyOf(name, namespace)) || !this.#form.isSame(held, object)
   }
 
   #syncedStore(): Store<unknown> {
@@ -237,15 +272,15 @@ export class SharedInformer implements Informer<unknown> {
     const held = this.#store.get(name, namespace)
     this.#isNamespaced = !!namespace
     this.#seen.folded(metadata, event.type === 'DELETED')
+    const wasWithheld = !this.#withheld.isEmpty && this.#withheld.has(keyOf(name, namespace))
+    // Subscribers have never heard of an object that has been withheld from its start.
+    const isUnknown = wasWithheld && held === undefined
     let isNews = this.#subscribers.size > 0
     let previous, object
     if (event.type === 'DELETED') {
       // A subclass may have held back the object's earlier events.
-      object = form.release(
-        held,
-        event.inferred && held !== undefined ? undefined : (event.object as Arrived),
-        metadata,
-      )
+      const last = isUnknown || (event.inferred && held !== undefined) ? undefined : (event.object as Arrived)
+      object = form.release(held, last, metadata)
       this.#store.delete(name, namespace)
     } else {
       if (isNews && held !== undefined) {
@@ -253,41 +288,62 @@ export class SharedInformer implements Informer<unknown> {
         if (isNews) previous = form.lasting(held)
       }
       object = form.hold(event.object, held)
+      if (object === undefined) {
+        return this.#withheld.add(keyOf(name, namespace), this.#watch.status.staleSince ?? this.#clock.wallTime())
+      }
       this.#store.set(name, namespace, object, form.indexed(event.object, object))
     }
+    if (wasWithheld) this.#withheld.delete(keyOf(name, namespace))
 
-    if (!isNews) return
+    if (!isNews || object === undefined) return
     const key = keyOf(name, namespace)
-    const shared = event.type === 'MODIFIED' ? { type: event.type, object, previous } : { ...event, object }
+    const shared = isUnknown
+      ? { type: 'ADDED' as const, object, initial: !this.#hasSynced }
+      : event.type === 'MODIFIED'
+        ? { type: event.type, object, previous }
+        : { ...event, object }
     for (const subscriber of this.#subscribers) subscriber.backlog.add(key, shared)
   }
 
   #transformed(transform: (object: Arrived) => unknown, object: Arrived): unknown {
-    const stored = this.#reporter.attempt('transform', () => {
+    const { kind, metadata } = object
+    const { name, namespace } = metadata
+    try {
       const result = transform(object)
-      if (result != null && !(result instanceof Promise)) return result
+      if (result != null && !(result instanceof Promise)) return markPartial(result, transformed)
       result?.catch(() => {})
       throw new TypeError('it must synchronously return the value to store.')
-    })
-    return stored ?? object
+    } catch (thrown) {
+      // What was thrown may quote what it choked on.
+      const said = kind === 'Secret' ? 'see its cause.' : messageOf(thrown)
+      const what = `${keyOf(name, namespace)} is withheld until it can be stored`
+      this.#reporter.callbackFailed('transform', thrown, `${said} (${what})`)
+      return undefined
+    }
   }
 
   #filerOf(name: string, indexer: Indexer<unknown> | Path): (object: unknown) => readonly string[] {
     if (typeof indexer !== 'function') {
-      const keys = [...keysOf(indexer)]
-      return object => valuesAt(object, keys)
+      const selection = selectionOf([indexer])
+      return object => valuesAt(object, selection)
     }
-    return object =>
-      this.#reporter.attempt(`index "${name}"`, () => {
+    return object => {
+      try {
         const answer = [indexer(object) ?? []].flat()
-        if (answer.every(aString[1])) return answer
-        throw new TypeError('it must return a string, a list of strings or nothing.')
-      }) ?? []
+        if (answer.every(isIndexValue)) return answer.map(String)
+        throw new TypeError('it must return a string, a number, a boolean, a list of them or nothing.')
+      } catch (thrown) {
+        const said = (object as KubeObject).kind === 'Secret' ? 'see its cause.' : undefined
+        this.#reporter.callbackFailed(`index "${name}"`, thrown, said)
+        return []
+      }
+    }
   }
 
   #finish(error?: VigilError): void {
     if (this.#end) return
     this.#end = { error }
+    this.#ended.abort(error ?? closedError('informer'))
     this.#rejectSynced(error ?? closedError('informer'))
     this.#seen.end(error ?? closedError('informer'))
     for (const subscriber of this.#subscribers) subscriber.end(error)

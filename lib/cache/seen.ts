@@ -5,6 +5,7 @@ import { aSignal, checkOptions } from '../api/options.js'
 import { isPathSegment } from '../api/paths.js'
 import { onAbort, orAbort } from '../api/signals.js'
 import { compareVersions } from '../api/versions.js'
+import { dryRuns } from '../resource/dry-runs.js'
 import type { Watch } from '../watch/types.js'
 import { isEventOf, type NameLookup, type Target } from './name-lookup.js'
 import type { Store } from './store.js'
@@ -59,6 +60,7 @@ export class SeenWrites {
 
   async wait(written: Written, options: { signal?: AbortSignal } = {}): Promise<void> {
     checkOptions('informer.seen()', options, { signal: aSignal })
+    if (dryRuns.has(written)) throw invalidOption('informer.seen() cannot wait for a dry run, which stores nothing.')
     const target = targetOf(written)
     if (this.#end) throw this.#end
     const waiters = this.#waitersByName.get(target.name) ?? new Set()

@@ -1,5 +1,5 @@
 import { invalidOption } from '../api/errors.js'
-import { keyOf, type KubeObject, type ObjectMeta, splitKey } from '../api/objects.js'
+import { keyOf, splitKey } from '../api/objects.js'
 
 type Filer = (object: unknown) => readonly string[]
 
@@ -63,10 +63,14 @@ export class Store<Stored> {
     }
   }
 
-  list(namespace?: string, matches?: (labels: ObjectMeta['labels']) => boolean): Stored[] {
-    const scopes = namespace === undefined ? [...this.#namespaces.values()] : [this.#namespaces.get(namespace)]
-    const objects = scopes.flatMap(scope => [...(scope?.values() ?? [])])
-    return matches ? objects.filter(object => matches((object as KubeObject).metadata?.labels)) : objects
+  list(only?: string, matches?: (object: Stored, name: string, namespace: string) => boolean): Stored[] {
+    const found: Stored[] = []
+    for (const namespace of only === undefined ? this.#namespaces.keys() : [only]) {
+      this.#namespaces.get(namespace)?.forEach((object, name) => {
+        if (!matches || matches(object, name, namespace)) found.push(object)
+      })
+    }
+    return found
   }
 
   byIndex(indexName: string, value: string): Stored[] {

@@ -11,8 +11,11 @@ export type InformerEvent<Stored = Delivered<AnyObject>> =
   | { type: 'DELETED'; object: Stored; inferred: boolean }
   | SyncedEvent
 
+/** Filed and found as text, so 15 and '15' are the same. */
+export type IndexValue = string | number | boolean
+
 /** The values under which an object is filed: one, several or none. */
-export type Indexer<Stored> = (object: Stored) => string | readonly string[] | undefined | null
+export type Indexer<Stored> = (object: Stored) => IndexValue | readonly IndexValue[] | undefined | null
 
 export interface InformerOptions<
   T extends KubeObject = AnyObject,
@@ -58,12 +61,12 @@ export interface Informer<Stored = Delivered<AnyObject>, Index extends string = 
 > {
   /** Resolves when the cache is first complete, and rejects on a failed start. Reads before it throw. */
   readonly synced: Promise<void>
-  /** `name` may also be `namespace/name`. */
+  /** `name` may also be `namespace/name`. It throws for a namespace that is missing, or is not watched. */
   get(name: string, namespace?: string): Stored | undefined
   /** Resolves once the cache reflects that write, or something newer. For a key: what the server has under it now. */
   seen(written: Written, options?: { signal?: AbortSignal }): Promise<void>
   list(query?: InformerQuery): Stored[]
-  byIndex(index: Index, value: string): Stored[]
+  byIndex(index: Index, value: IndexValue): Stored[]
   /** Calls are awaited in order. Returns a function that unsubscribes. */
   on<Type extends InformerEvent['type'] | '*'>(
     type: Type,
@@ -77,6 +80,8 @@ export interface Informer<Stored = Delivered<AnyObject>, Index extends string = 
   onStatus(listener: (status: WatchStatus) => void): () => void
   /** @internal As a watch's: null from the start of a list until its `SYNCED`. */
   versionIn(namespace?: string): string | null
+  /** @internal Whether reads can answer for this namespace. */
+  covers(namespace: string | undefined): boolean
   relist(): void
   close(): Promise<void>
   [Symbol.asyncDispose](): Promise<void>

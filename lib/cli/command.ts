@@ -2,6 +2,7 @@ import { constants } from 'node:os'
 import { setImmediate } from 'node:timers/promises'
 import { messageOf } from '../api/errors.js'
 import { onAbort } from '../api/signals.js'
+import { typedKubeConfig } from '../auth/connection.js'
 import { createClient, VigilError } from '../index.js'
 import { readArguments } from './arguments.js'
 import { follow } from './follow.js'
@@ -45,6 +46,7 @@ async function watchCluster(invocation: Invocation): Promise<void> {
   const goal = readGoal(flags)
   const client = await createClient({
     kubeconfig: flags.kubeconfig,
+    ...{ [typedKubeConfig]: flags.kubeconfig },
     context: flags.context,
     clusterId: flags['cluster-id'],
     impersonate: flags.as === undefined ? undefined : { user: flags.as, groups: flags['as-group'] },

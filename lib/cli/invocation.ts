@@ -4,6 +4,7 @@ import type { WatchOptions } from '../index.js'
 import type { Flags, ResourceArgument } from './arguments.js'
 import { readDuration } from './duration.js'
 import { chooseFormat, type FormatMaker } from './formats/choose.js'
+import { withoutSecretValues } from './formats/secrets.js'
 import type { Audience } from './output/status-log.js'
 import { Screen } from './output/text.js'
 import { UsageError } from './usage.js'
@@ -30,7 +31,13 @@ export class Invocation {
     const isTerminal = process.stdout.isTTY === true
     const { output = isTerminal ? 'columns' : 'json', 'max-lag': maxLag } = flags
     const maxLagMs = maxLag === undefined ? undefined : readMaxLag(maxLag)
-    this.makeFormat = chooseFormat(output)
+    const makeFormat = chooseFormat(output)
+    const explain = (): unknown =>
+      process.stderr.write('kubevigil: The values of Secrets are left out. Add -o json for them.\n')
+    this.makeFormat =
+      flags.output || isTerminal
+        ? makeFormat
+        : (screen, targets) => withoutSecretValues(makeFormat(screen, targets), explain)
     this.audience = {
       attended: isTerminal || /^(columns|wide|table)$/.test(output),
       verbose: flags.verbose === true,

@@ -99,7 +99,8 @@ class ClusterClient {
   }
 
   waitFor(resource: Resource, options: WaitOptions, condition: Condition): Promise<unknown> {
-    return waitFor(watchOptions => this.watch(resource, watchOptions), options, condition, this.#closing.signal)
+    const open = (watchOptions: WatchOptions): Watch => this.watch(resource, watchOptions)
+    return waitFor(open, resource, options, condition, this.#closing.signal)
   }
 
   async resolve(resource: Resource): Promise<ResolvedResource> {

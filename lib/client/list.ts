@@ -3,6 +3,7 @@ import { alreadyConsumed, iteratorOver } from '../api/iteration.js'
 import { defaultLimits } from '../api/limits.js'
 import type { AnyObject, Delivered } from '../api/objects.js'
 import { aBoolean, checkOptions } from '../api/options.js'
+import { markPartial } from '../api/partial.js'
 import { isWorthRetrying, retry } from '../api/retry.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
@@ -111,7 +112,7 @@ async function* readOnce(collection: Collection, signal: AbortSignal): AsyncGene
       for (const item of items) {
         signal.throwIfAborted()
         const object = named(item.parse(), collection.type)
-        if (inShard(object.metadata.uid ?? '')) yield object
+        if (inShard(object.metadata.uid ?? '')) yield markPartial(object, collection.mark)
       }
     }
   } finally {

@@ -25,7 +25,15 @@ export type {
   TransportStatus,
   WatchFramesRequest,
 } from '../api/transport.js'
-export type { Indexer, Informer, InformerEvent, InformerOptions, InformerQuery, Written } from '../cache/types.js'
+export type {
+  Indexer,
+  IndexValue,
+  Informer,
+  InformerEvent,
+  InformerOptions,
+  InformerQuery,
+  Written,
+} from '../cache/types.js'
 export type { WaitOptions } from '../cache/wait-for.js'
 export type { ListBatch, Source, SourceListRequest, SourceProbeRequest, SourceWatchRequest } from '../source/types.js'
 export type { Fields, Selected } from '../source/field-types.js'

@@ -1,4 +1,5 @@
 import { type ErrorCode, messageOf, VigilError } from '../api/errors.js'
+import { isHopeless } from '../api/retry.js'
 import { printable } from '../api/status.js'
 
 const carried = new WeakSet<object>()
@@ -13,6 +14,16 @@ export function carry(code: ErrorCode, source: string, thrown: unknown): VigilEr
 export function forCaller(error: VigilError): unknown {
   if (error.code !== 'VIGIL_CALLBACK' && carried.has(error.cause as object)) return error.cause
   return error.status ? Object.assign(error, { statusCode: error.status.code }) : error
+}
+
+/** Whether a retry cannot mend this. The error of a `listFn` has the HTTP status, under one of several names. */
+export function needsAPerson(error: VigilError): boolean {
+  const { code, statusCode = code } = Object(error.cause) as { code?: unknown; statusCode?: unknown }
+  return (
+    isHopeless(error) ||
+    /UNAUTHORIZED|BAD_RESPONSE|INVALID/.test(error.code) ||
+    /^(40[0-5]|422)$/.test(String(statusCode))
+  )
 }
 
 /** Whether a request of the caller's never reached the server, which makes a quick retry harmless. */

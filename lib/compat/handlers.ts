@@ -43,13 +43,17 @@ export class Handlers {
   }
 
   emit(verb: Verb, value: unknown): void {
-    const reporter = verb !== ERROR && this.#of(ERROR).length > 0 ? this.#toErrorHandlers : this.#toWarnings
+    const reporter = verb !== ERROR && this.hearsErrors ? this.#toErrorHandlers : this.#toWarnings
     for (const callback of this.#of(verb)) reporter.attempt(`"${verb}" handler`, () => callback(value))
+  }
+
+  get hearsErrors(): boolean {
+    return this.#of(ERROR).length > 0
   }
 
   /** With no `error` handler, a failure that lasts becomes a process warning. */
   failed(error: VigilError): void {
-    if (this.#of(ERROR).length > 0) this.emit(ERROR, forCaller(error))
+    if (this.hearsErrors) this.emit(ERROR, forCaller(error))
     else this.#toWarnings.failure(error)
   }
 

@@ -8,6 +8,7 @@ import { Store } from '../cache/store.js'
 import type { WatchMachine } from '../watch/machine.js'
 import type { Checkpoint, MachineOptions, Transition, WatchEvent } from '../watch/types.js'
 import { transportOf } from './config-transport.js'
+import { forCaller, needsAPerson } from './errors.js'
 import { Handlers } from './handlers.js'
 import { CompatMachine } from './machine.js'
 import { CallerSource } from './source.js'
@@ -36,7 +37,10 @@ interface Run {
   readonly machine: WatchMachine
   readonly stopping: AbortController
   readonly started: Promise<void>
-  readonly settleStart: () => void
+  readonly settleStart: (outcome?: Promise<never>) => void
+  /** False while it has only started by itself, and nobody would hear a rejection. */
+  isAwaited?: boolean
+  hasStarted?: boolean
   /** The latest event that reached the cache. */
   applied?: WatchEvent
   watching?: boolean
@@ -78,12 +82,17 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
       source: new CallerSource(path, selectors, watch, listFn, clock),
     }
     this.#createMachine = own => new CompatMachine(given, { ...own, ...selectors, clock, startAttempts: Infinity })
-    if (autoStart) void this.#begin()
+    if (autoStart) this.#begin()
   }
 
-  /** Resolves when the watch is open or the first failure has been emitted. While running, it starts nothing. */
+  /**
+   * Resolves when the watch is open, or an `error` handler has had the first failure. With no handler, a failure that
+   * a retry cannot fix rejects it, and stops the informer. While running, it starts nothing.
+   */
   async start(): Promise<void> {
-    return this.#run?.started ?? this.#begin()
+    const run = this.#run ?? this.#begin()
+    run.isAwaited = true
+    return run.started
   }
 
   /** The cache stays, and the next `start()` goes on from it. */
@@ -122,7 +131,7 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
     return this.#resourceVersion
   }
 
-  #begin(): Promise<void> {
+  #begin(): Run {
     const machine: WatchMachine = this.#createMachine({
       resumeFrom: this.#checkpoint,
       onError: error => this.#failed(run, error),
@@ -134,7 +143,7 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
         },
       },
     })
-    let settleStart!: () => void
+    let settleStart!: Run['settleStart']
     const started = new Promise<void>(resolve => (settleStart = resolve))
     const watching = machine.status.phase === 'watching'
     const run: Run = (this.#run = { machine, stopping: new AbortController(), started, settleStart, watching })
@@ -145,7 +154,7 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
       this.#handlers.endEpisode()
     })
     void this.#follow(run)
-    return started
+    return run
   }
 
   async #follow(run: Run): Promise<void> {
@@ -164,7 +173,7 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
 
   #apply(run: Run, event: WatchEvent): void {
     run.applied = event
-    if (event.type === 'SYNCED') return run.settleStart()
+    if (event.type === 'SYNCED') return this.#started(run)
     const { name, namespace, resourceVersion } = event.object.metadata
     const inferred = event.type === 'DELETED' && event.inferred
     const object = inferred ? this.#store.get(name, namespace)! : (event.object as KubeObject as T)
@@ -190,14 +199,24 @@ export class ListWatch<T extends KubeObject = KubernetesObject> implements Infor
     if (this.#run !== run) return
     const delayMs = delayAfter(error, ++this.#failuresInARow, { clock: this.#clock, limits: defaultLimits })
     this.#restartAt = this.#clock.now() + delayMs
+    const isHeard = this.#handlers.hearsErrors
     this.#handlers.failed(error)
+    if (isHeard) return this.#started(run)
+    // To resolve now would pass an empty cache off as the truth.
+    if (run.hasStarted || !run.isAwaited || !needsAPerson(error)) return
+    run.settleStart(Promise.reject(forCaller(error)))
+    void this.stop()
+  }
+
+  #started(run: Run): void {
+    run.hasStarted = true
     run.settleStart()
   }
 }
 
 const verbOf = { ADDED: ADD, MODIFIED: UPDATE, DELETED: DELETE } as const
 
-/** An informer that has not started. The selectors apply to the watch: `listFn` must select the same objects. */
+/** An informer that has not started. The selectors apply to the watch, and to what `listFn` gives. */
 export function makeInformer<T extends KubeObject = KubernetesObject>(
   config: KubeConfigLike,
   path: string,

@@ -6,6 +6,8 @@ import { onAbort } from '../api/signals.js'
 import { httpError } from '../api/status.js'
 import type { ListBatch, Source, SourceWatchRequest } from '../source/types.js'
 import { carry, isNetworkFailure } from './errors.js'
+import { selectedBy } from './selectors.js'
+import { targetOf } from './target.js'
 import type { ListPromise, WatchLike, WatchQuery } from './types.js'
 
 // The server gives one request a minute. A `listFn` that pages may need more, so each miss doubles its time.
@@ -84,7 +86,9 @@ export class CallerSource<T extends KubeObject> implements Source {
     }
     const rest = list!.metadata as Record<string, unknown>
     if (rest._continue || rest.continue) throw badList('resolved to one page of a longer list. Leave out its limit.')
-    return { items: items as KubeObject[] as AnyObject[], resourceVersion }
+    const { labelSelector, fieldSelector } = targetOf(this.#path, this.#selectors).query
+    const selected = items.filter(selectedBy(labelSelector, fieldSelector))
+    return { items: selected as KubeObject[] as AnyObject[], resourceVersion }
   }
 
   #missDeadline(): VigilError {

@@ -8,10 +8,15 @@ function urlIn(entry: Entry, field: string, text: string, schemes: string[]): UR
   throw entry.error(field, `must be a URL that starts with ${schemes.map(scheme => `${scheme}://`).join(' or ')}.`)
 }
 
+/** As in kubectl, that means http. */
+export function hasNoScheme(cluster: Entry): boolean {
+  return /^[^/]+\/?$/.test(cluster.required('server').trim())
+}
+
 /** The server's URL, and the name and password that it held, if any. */
 export function serverOf(cluster: Entry): Pick<ConnectionSettings, 'server' | 'username' | 'password'> {
   const text = cluster.required('server').trim()
-  const url = urlIn(cluster, 'server', /^[^/]+\/?$/.test(text) ? `http://${text}` : text, ['https', 'http'])
+  const url = urlIn(cluster, 'server', hasNoScheme(cluster) ? `http://${text}` : text, ['https', 'http'])
   const server = url.origin + url.pathname.replace(/\/+$/, '')
   if (!url.username) return { server }
   const [username, password] = cluster.check('server', () => [url.username, url.password].map(decodeURIComponent))

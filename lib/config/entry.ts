@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { messageOf, type VigilError } from '../api/errors.js'
 import { isRecord } from '../api/objects.js'
 import { redacted } from './conceal.js'
-import { configError, decodeText, readCredentialFile, showPath, whyUnreadable } from './text.js'
+import { configError, decodeCredential, readCredentialFile, showPath, whyUnreadable } from './text.js'
 
 export type Kind = 'cluster' | 'user' | 'context'
 export type Fields = Record<string, unknown>
@@ -146,7 +146,7 @@ export class Entry {
     const base64 = this.text(field)?.replace(/\s+/g, '')
     if (!base64) return undefined
     if (/[^A-Za-z0-9+/=]/.test(base64)) throw this.error(field, 'is not base64. Encode the whole PEM file as base64.')
-    return { field, text: decodeText(Buffer.from(base64, 'base64')) }
+    return { field, text: decodeCredential(Buffer.from(base64, 'base64')) }
   }
 
   #list(field: string): unknown[] {

@@ -76,8 +76,8 @@ export function inKubeFolders(name: string, around: Surroundings): string[] {
 
 /** Whether this absolute path is one of the user's own kubeconfigs, however it came to be read. */
 export function isDefaultKubeConfig(file: string | undefined, around: Surroundings): boolean {
-  const defaults = [...listedInVariable(around), ...inKubeFolders('config', around)]
-  return defaults.some(each => pathsOf(around).resolve(each) === file)
+  const defaults = [...listedInVariable(around), ...inKubeFolders('config', around), around.typedKubeConfig]
+  return defaults.some(each => each && pathsOf(around).resolve(each) === file)
 }
 
 async function read(file: string, search: Search, around: Surroundings): Promise<Parsed | undefined> {

@@ -43,18 +43,15 @@ export async function saveProviderConfig(
   const unlock = await lock(`${file}.lock`)
   try {
     const bytes = await readRegular(file)
-    // Byte for byte, so that a comment in a legacy code page survives.
     const wide = encodingOf(bytes) !== 'utf-8'
     const mark = Buffer.from(bytes.subarray(0, markLength(bytes)))
-    const body = Buffer.from(bytes.subarray(mark.length))
-    const asRead = wide || Buffer.from(body.toString()).equals(body) ? undefined : body.toString('latin1')
-    let text = asRead ?? decodeText(bytes)
+    let text = decodeText(bytes)
     for (const [key, value] of Object.entries(changes)) text = withField(text, parseYaml(text), user, [key, value])
     const saved = providerConfigIn(parseYaml(text).value, user)
     if (Object.entries({ ...expected, ...changes }).some(([key, value]) => saved?.[key] !== value)) {
       throw new Error('the entry has changed')
     }
-    const encoded = Buffer.from(text, wide ? 'utf16le' : asRead ? 'latin1' : 'utf8')
+    const encoded = Buffer.from(text, wide ? 'utf16le' : 'utf8')
     if (encodingOf(bytes) === 'utf-16be') encoded.swap16()
     await replaceFile(await realpath(file), Buffer.concat([mark, encoded]))
   } finally {

@@ -6,6 +6,8 @@ const maxKubeConfigBytes = 8 * 1024 * 1024
 /** What settings depend on besides the options. Tests supply their own. */
 export interface Surroundings {
   env: Readonly<Record<string, string | undefined>>
+  /** A path that the user has typed, which is then their own as much as one in KUBECONFIG is. */
+  typedKubeConfig?: string
   platform: string
   serviceAccountFolder: string
   stdinIsTerminal(): boolean

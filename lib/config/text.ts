@@ -8,19 +8,27 @@ export function configError(message: string): VigilError {
   return new VigilError('VIGIL_CONFIG', message, { phase: 'setup' })
 }
 
-/** Windows tools save UTF-16, with or without a byte order mark. Our files all start with an ASCII character. */
-export function encodingOf(bytes: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' {
-  const [first, second] = bytes
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return 'utf-16le'
-  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? 'utf-16be' : 'utf-8'
+/** Windows tools save UTF-16, with a byte order mark. */
+export function encodingOf([first, second]: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' {
+  if (first === 0xff && second === 0xfe) return 'utf-16le'
+  return first === 0xfe && second === 0xff ? 'utf-16be' : 'utf-8'
 }
 
-/** The text of a file, without its byte order mark. */
+/** The text of a file in which every character counts, without its byte order mark. */
 export function decodeText(bytes: Uint8Array): string {
   const encoding = encodingOf(bytes)
-  const copy = Buffer.from(bytes.subarray(0, encoding === 'utf-8' ? undefined : bytes.length & ~1))
-  if (encoding === 'utf-16be') copy.swap16()
-  return copy.toString(encoding === 'utf-8' ? 'utf8' : 'utf16le').replace(/^\uFEFF/, '')
+  try {
+    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes)
+    if (!text.includes('\0')) return text
+  } catch {
+    // The same advice fits both.
+  }
+  throw new Error(`it is not ${encoding.toUpperCase()} text, so it must be saved again as UTF-8`)
+}
+
+/** For PEM and tokens, which are checked as ASCII later. What stands around a PEM block may be in any code page. */
+export function decodeCredential(bytes: Uint8Array): string {
+  return new TextDecoder(encodingOf(bytes)).decode(bytes)
 }
 
 /** Whether Node's or Deno's permission model refused the call. */
@@ -43,7 +51,7 @@ export function readCredentialFile(path: string): string {
     const stats = fstatSync(file)
     if (!stats.isFile()) throw new Error('it is not a regular file')
     if (stats.size > maxCredentialBytes) throw new Error('it is larger than 1 MiB')
-    return decodeText(readFileSync(file))
+    return decodeCredential(readFileSync(file))
   } finally {
     closeSync(file)
   }

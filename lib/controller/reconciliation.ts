@@ -51,7 +51,7 @@ export class Reconciliation {
         return signal()
       },
       resource: resource => writes.resource(resource),
-      owned: resource => copyOf(caches.owned(resource, object.metadata.uid)),
+      owned: resource => caches.owned(resource, object.metadata.uid).map(copyOf),
       cache: resource => caches.viewOf(resource),
     } as ReconcileContext
 

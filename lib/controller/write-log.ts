@@ -1,7 +1,9 @@
 import type { Clock } from '../api/clock.js'
 import { amend, VigilError } from '../api/errors.js'
+import { jsonCopy } from '../api/json-body.js'
 import { type AnyObject, type Delivered, isRecord } from '../api/objects.js'
 import { aSignal } from '../api/options.js'
+import { markPartial, partialMarkOf } from '../api/partial.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
 import type { Entry } from '../resource/catalogue.js'
@@ -171,7 +173,7 @@ export class WriteLog {
     let object: AnyObject
     try {
       // By the time of another attempt, the caller may have changed it.
-      object = copyOf(given)
+      object = jsonCopy(given)
     } catch {
       // The call itself says what is wrong with it.
       return create(given)
@@ -196,6 +198,7 @@ export class WriteLog {
   }
 }
 
+/** Of what the server has sent. */
 export function copyOf<T>(value: T): T {
-  return value && (JSON.parse(JSON.stringify(value)) as T)
+  return value && markPartial(JSON.parse(JSON.stringify(value)) as T, partialMarkOf(value))
 }

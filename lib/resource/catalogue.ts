@@ -7,6 +7,7 @@ export interface Entry extends Location {
   readonly namespaced: boolean
   readonly singular: string
   readonly shortNames: readonly string[]
+  readonly subresources: readonly string[]
 }
 
 export interface GroupVersion {
@@ -30,6 +31,7 @@ const texts = (value: unknown): string[] => (Array.isArray(value) ? value.map(te
 /** Reads any of the discovery formats: aggregated, or the older versions, groups and resources lists. */
 export function readCatalogue(document: Record<string, unknown>, own?: GroupVersion): Catalogue {
   const catalogue: Catalogue = { entries: [], unlisted: [], unavailable: [] }
+  const legacyNames = records(document.resources).map(each => text(each.name))
   const add = (at: GroupVersion, resource: Record<string, unknown>): void => {
     const plural = text(resource.resource ?? resource.name)
     const kind = text(isRecord(resource.responseKind) ? resource.responseKind.kind : resource.kind)
@@ -42,6 +44,10 @@ export function readCatalogue(document: Record<string, unknown>, own?: GroupVers
       singular: text(resource.singularResource ?? resource.singularName),
       namespaced: resource.scope === 'Namespaced' || resource.namespaced === true,
       shortNames: texts(resource.shortNames),
+      subresources: [
+        ...records(resource.subresources).map(each => text(each.subresource)),
+        ...legacyNames.flatMap(name => (name.startsWith(`${plural}/`) ? name.slice(plural.length + 1) : [])),
+      ],
       verbs: Array.isArray(resource.verbs) ? texts(resource.verbs) : undefined,
     })
   }

@@ -102,6 +102,24 @@ export function isKnownNamespaced(ref: ResourceRef): boolean {
   return builtIn && pattern.test(name)
 }
 
+/** Whether Kubernetes itself defines the group. A custom resource's has a dot, and may end in k8s.io too. */
+export function isBuiltIn({ group }: Pick<Location, 'group'>): boolean {
+  const dotted =
+    /^(admissionregistration|api(extensions|registration)|auth(entication|orization)|certificates|coordination|discovery|events|(flowcontrol|internal)\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage(migration)?)\.k8s\.io$/
+  return !group.includes('.') || dotted.test(group)
+}
+
+/** The namespace that a call means. One that the resource's path names is the only one that it reaches. */
+export function namespaceWithin(ref: ResourceRef, namespace: string | undefined): string | undefined {
+  if (ref.namespace === undefined || namespace === undefined || namespace === ref.namespace) {
+    return namespace ?? ref.namespace
+  }
+  throw invalidOption(
+    `The resource was given as a path in namespace "${ref.namespace}", so it cannot reach ${JSON.stringify(namespace)}. ` +
+      'Name the resource without a namespace.',
+  )
+}
+
 export function qualifiedName({ group, plural }: Pick<Location, 'group' | 'plural'>): string {
   return group ? `${plural}.${group}` : plural
 }

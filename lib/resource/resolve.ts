@@ -7,6 +7,7 @@ import { defaultIdleTimeoutMs, type Transport } from '../api/transport.js'
 import { discover } from './discovery.js'
 import {
   apiVersionOf,
+  namespaceWithin,
   parseResource,
   pathOf,
   type PathParts,
@@ -29,7 +30,7 @@ export async function resolveResource(
   ).catch((error: unknown) => Promise.reject(clientClosing.aborted ? closedError() : error))
   const path = (parts: PathParts = {}): string => {
     checkOptions('path()', parts, { namespace: aString, name: aString, subresource: aString })
-    return pathOf(entry, { ...parts, namespace: parts.namespace ?? ref.namespace })
+    return pathOf(entry, { ...parts, namespace: namespaceWithin(ref, parts.namespace) })
   }
   return Object.freeze({ apiVersion: apiVersionOf(entry), kind: entry.kind, namespaced: entry.namespaced, path })
 }

@@ -1,18 +1,21 @@
 import { readJson, succeeded } from '../api/body.js'
-import type { Clock } from '../api/clock.js'
+import { type Clock, sleep } from '../api/clock.js'
 import { startDeadline } from '../api/deadline.js'
 import { amend, asNetworkError, VigilError } from '../api/errors.js'
 import { defaultLimits } from '../api/limits.js'
 import { type AnyObject, isRecord } from '../api/objects.js'
 import { failureCause, isWorthRetrying, retry } from '../api/retry.js'
+import { discreet } from '../api/secrets.js'
 import { defaultIdleTimeoutMs, type Transport, type TransportRequest } from '../api/transport.js'
 import type { Entry } from './catalogue.js'
 import { discover } from './discovery.js'
-import type { ResourceRef } from './reference.js'
+import { isBuiltIn, qualifiedName, type ResourceRef } from './reference.js'
 import type { CreateOptions } from './writes-types.js'
 
 // Longer than the longest wait that API Priority and Fairness asks for, 32 s.
 const defaultTimeoutMs = 60_000
+// What a server says, before any handler has run, as it stops and as it starts.
+const turnedAway = /^(apiserver is shutting down|the request has been made before all known HTTP paths)/
 
 export interface CallTarget {
   readonly transport: Transport
@@ -21,14 +24,22 @@ export interface CallTarget {
   readonly clock: Clock
 }
 
-/** Gets the JSON at a path, within the call's deadline. */
-export type Read = (path: string) => Promise<AnyObject>
+/** One attempt at a call. All that it does is within the call's deadline. */
+export interface Attempt {
+  readonly entry: Entry
+  /** Resolves to the JSON of a success, and throws any other answer. */
+  exchange(request: TransportRequest): Promise<AnyObject>
+  /** Waits for a random time up to this long. */
+  pause(mostMs: number): Promise<void>
+  /** What discovery says of the resource now. A definition may have changed since it was cached. */
+  currentEntry(): Promise<Entry>
+}
 
-/** One request about one object, with its discovery, deadline and safe retries. Errors have `mayHaveApplied`. */
+/** One call about one object, with its discovery, deadline and safe retries. Errors have `mayHaveApplied`. */
 export async function call(
   { transport, ref, closing, clock }: CallTarget,
-  { timeoutMs = defaultTimeoutMs, signal: caller, dryRun }: CreateOptions,
-  build: (entry: Entry, read: Read) => Promise<TransportRequest>,
+  { timeoutMs = defaultTimeoutMs, signal: caller, dryRun, subresource }: CreateOptions,
+  perform: (attempt: Attempt) => Promise<AnyObject>,
 ): Promise<[answer: AnyObject, entry: Entry]> {
   const { limits = defaultLimits } = transport
   const dueAt = clock.now() + timeoutMs
@@ -37,13 +48,6 @@ export async function call(
   const lookup = { clock, signal, idleTimeoutMs: defaultIdleTimeoutMs }
   // True from when a write is handed to the transport until something proves that it had no effect.
   let mayHaveApplied = false
-  // A write that was built from a read of its own can be built again after a version conflict.
-  let hasRead = false
-
-  function read(path: string): Promise<AnyObject> {
-    hasRead = true
-    return exchange({ method: 'GET', path })
-  }
 
   async function exchange(request: TransportRequest): Promise<AnyObject> {
     signal.throwIfAborted()
@@ -58,31 +62,44 @@ export async function call(
     }
     // A 5xx proves nothing: a gateway, or the server itself, may have given up on a write that then went through.
     if (!succeeded(response) && response.status < 500) mayHaveApplied = false
-    const answer = await readJson(response, response.body, limits)
+    const answer = await readJson(response, response.body, limits).catch((error: VigilError) => {
+      if (wasTurnedAway(error)) mayHaveApplied = false
+      throw discreet(error, request.method, request.path)
+    })
     if (isRecord(answer)) return answer
     throw new VigilError('VIGIL_BAD_RESPONSE', 'The response is not an object. Check the server URL.')
   }
 
-  const send = async (entry: Entry): Promise<[AnyObject, Entry]> => [await exchange(await build(entry, read)), entry]
+  const pause = (mostMs: number): Promise<void> => sleep(clock, mostMs * clock.random(), signal)
+  const lookAgain = ({ group, version, plural }: Entry): Promise<Entry> =>
+    discover(transport, { by: 'location', label: ref.label, group, version, plural }, { ...lookup, fresh: true })
+
+  async function send(entry: Entry): Promise<[AnyObject, Entry]> {
+    return [await perform({ entry, exchange, pause, currentEntry: () => lookAgain(entry) }), entry]
+  }
 
   async function attempt(): Promise<[AnyObject, Entry]> {
     const entry = await discover(transport, ref, lookup)
     return send(entry).catch(async (error: VigilError) => {
-      if (error?.code !== 'VIGIL_NOT_FOUND' || error.status?.details?.name) throw error
-      // A 404 that names no object is about the path: the resource may have moved to another version.
-      const current = await discover(transport, ref, { ...lookup, fresh: true })
-      if (current.version === entry.version) throw error
-      return send(current)
+      if (error?.status?.code !== 404) throw error
+      let current = entry
+      if (!error.status.details?.name) {
+        // A 404 that names no object is about the path: the resource may have moved to another version.
+        current = await discover(transport, ref, { ...lookup, fresh: true })
+        if (current.version !== entry.version) return send(current)
+      } else if (subresource && !isBuiltIn(entry)) {
+        // A custom resource that lacks the subresource says that the object is not found.
+        current = await lookAgain(entry)
+      }
+      throw subresource && !current.subresources.includes(subresource) ? lacks(current, subresource, error) : error
     })
   }
 
   function goesOn(error: VigilError, count: number): boolean {
     const { code, retryAfterMs } = error
     if (mayHaveApplied || clock.now() + Math.min(retryAfterMs ?? 0, limits.maxRetryAfterMs) >= dueAt) return false
-    if (code === 'VIGIL_THROTTLED' && retryAfterMs !== undefined) return true
-    const wasOutrun = hasRead && error.status?.code === 409 && !error.status.details?.causes
-    const mayPass =
-      wasOutrun || failureCause(error) !== 'refused' || code === 'VIGIL_THROTTLED' || code === 'VIGIL_SERVER'
+    if ((code === 'VIGIL_THROTTLED' && retryAfterMs !== undefined) || wasTurnedAway(error)) return true
+    const mayPass = failureCause(error) !== 'refused' || code === 'VIGIL_THROTTLED' || code === 'VIGIL_SERVER'
     return mayPass && isWorthRetrying(error, count)
   }
 
@@ -95,6 +112,19 @@ export async function call(
   } finally {
     deadline.end()
   }
+}
+
+function lacks(entry: Entry, subresource: string, { status }: VigilError): VigilError {
+  const advice =
+    subresource === 'status' && !isBuiltIn(entry)
+      ? 'Give its CustomResourceDefinition "subresources: { status: {} }", or leave the option out.'
+      : `It has: ${entry.subresources.join(', ') || 'none'}.`
+  const message = `The resource ${qualifiedName(entry)} has no subresource ${JSON.stringify(subresource)}. ${advice}`
+  return new VigilError('VIGIL_UNKNOWN_RESOURCE', message, { status })
+}
+
+function wasTurnedAway({ status, retryAfterMs }: VigilError): boolean {
+  return status?.code === 503 && retryAfterMs !== undefined && turnedAway.test(status.message ?? '')
 }
 
 function wasUnsent({ code, cause, mayHaveApplied }: VigilError): boolean {

@@ -1,10 +1,12 @@
 import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
 
-/** Names one object. An object's own `metadata` will do: its other fields are ignored. */
+/** Names one object. An object's own `metadata` will do. */
 export interface ObjectKey {
   /** Required for a namespaced resource, unless the resource was given as a path with a namespace. */
   namespace?: string
   name: string
+  /** With it, a patch or a delete reaches only that very object, and not a later one of the same name. */
+  uid?: string
 }
 
 /** What the object must still be. Otherwise the write fails with `VIGIL_CONFLICT`. */
@@ -26,6 +28,8 @@ export interface CreateOptions extends GetOptions {
   dryRun?: boolean
   /** Who owns the fields that this write sets. */
   fieldManager?: string
+  /** What the server does about a field that it does not know. Default `Strict`: it refuses the write. */
+  fieldValidation?: 'Strict' | 'Warn' | 'Ignore'
 }
 
 export interface UpdateOptions extends CreateOptions {
@@ -39,11 +43,12 @@ export interface ApplyOptions extends UpdateOptions {
 }
 
 export interface PatchOptions extends UpdateOptions {
-  /** By default `json` for an array, and `merge` for an object. */
+  /** By default `json` for an array, and `merge` for an object. On a built-in kind, a list of objects needs it. */
   type?: 'merge' | 'json' | 'strategic'
 }
 
-export interface DeleteOptions extends Omit<UpdateOptions, 'fieldManager'> {
+export interface DeleteOptions extends Omit<UpdateOptions, 'fieldManager' | 'fieldValidation'> {
+  /** Default `Background`, as in kubectl. */
   propagationPolicy?: 'Background' | 'Foreground' | 'Orphan'
   gracePeriodSeconds?: number
 }

@@ -1,26 +1,53 @@
 import { type Clock, systemClock } from '../api/clock.js'
-import { amend, asNetworkError, invalidOption, messageOf, VigilError } from '../api/errors.js'
-import { type AnyObject, type Delivered, isRecord } from '../api/objects.js'
+import { amend, asNetworkError, invalidOption, type VigilError } from '../api/errors.js'
+import { jsonBody } from '../api/json-body.js'
+import { type AnyObject, type Delivered, isRecord, type StandardMeta } from '../api/objects.js'
 import { aBoolean, aDuration, anObject, aSignal, aText, checkOptions, type Rule } from '../api/options.js'
-import { pathSegment } from '../api/paths.js'
+import type { Query } from '../api/paths.js'
+import { printable } from '../api/status.js'
 import type { Transport } from '../api/transport.js'
 import type { Entry } from './catalogue.js'
+import { dryRuns } from './dry-runs.js'
 import { apiVersionOf, parseResource, pathOf, type Resource } from './reference.js'
-import { call } from './writes-call.js'
-import type { ApplyOptions, DeleteOptions, Deletion, ObjectKey, Preconditions, ResourceClient } from './writes-types.js'
+import { checkPatch, preconditionsIn, snapshot, withPreconditions } from './writes-body.js'
+import { type Attempt, call } from './writes-call.js'
+import { reach, replaced, type Subject, subjectOf, type Verb } from './writes-subject.js'
+import type {
+  ApplyOptions,
+  DeleteOptions,
+  Deletion,
+  ObjectKey,
+  PatchOptions,
+  Preconditions,
+  ResourceClient,
+} from './writes-types.js'
 
-type Options = Partial<ApplyOptions & DeleteOptions>
+const unvalidated: unique symbol = Symbol.for('kubevigil.unvalidated')
+
+/** Among the options of the library's own writes, which then send no `fieldValidation`. */
+export const ownWrite: object = { [unvalidated]: true }
+
+type Options = Partial<ApplyOptions & DeleteOptions & PatchOptions> & { [unvalidated]?: true }
 type Written = Delivered<AnyObject>
+
+interface Content {
+  readonly query?: Query
+  readonly body?: object
+  readonly type?: string
+}
 
 const oneOf = (...values: unknown[]): Rule => [`one of ${values.join(', ')}`, value => values.includes(value)]
 
+const methods = { get: 'GET', create: 'POST', update: 'PUT', apply: 'PATCH', patch: 'PATCH', delete: 'DELETE' }
 const patchTypes = { merge: 'merge', json: 'json', strategic: 'strategic-merge' }
-// A function, so that a bundler can drop the tables with it.
-function optionRules(): Record<'get' | 'create' | 'update' | 'apply' | 'patch' | 'delete', Record<string, Rule>> {
+const streamModules = { log: 'logs', exec: 'exec', attach: 'exec', portforward: 'port-forward' }
+
+function checkCall(verb: Verb, options: Options): void {
   const getRules = { subresource: aText, signal: aSignal, timeoutMs: aDuration }
-  const createRules = { ...getRules, dryRun: aBoolean, fieldManager: aText }
+  const fieldValidation = oneOf('Strict', 'Warn', 'Ignore')
+  const createRules = { ...getRules, dryRun: aBoolean, fieldManager: aText, fieldValidation }
   const updateRules = { ...createRules, preconditions: anObject }
-  return {
+  const rules: Record<Verb, Record<string, Rule>> = {
     get: getRules,
     create: createRules,
     update: updateRules,
@@ -34,6 +61,7 @@ function optionRules(): Record<'get' | 'create' | 'update' | 'apply' | 'patch' |
       gracePeriodSeconds: ['a whole number from 0', value => Number.isSafeInteger(value) && (value as number) >= 0],
     },
   }
+  checkOptions(`${verb}()`, options, rules[verb])
 }
 
 export function resourceClient(
@@ -45,132 +73,102 @@ export function resourceClient(
 ): ResourceClient {
   const ref = parseResource(resource)
 
-  /** Refuses a bad call before any request, discovery included. */
-  function check(
-    verb: keyof ReturnType<typeof optionRules>,
-    key: AnyObject['metadata'] | ObjectKey,
-    options: Options,
-  ): Partial<ObjectKey> {
-    checkOptions(`${verb}()`, options, optionRules()[verb])
-    checkOptions('preconditions', options.preconditions ?? {}, { uid: aText, resourceVersion: aText })
-    const { name, namespace, generateName } = Object(key) as Partial<ObjectKey> & { generateName?: string }
-    const inCollection = verb === 'create' && !options.subresource
-    // A TokenReview or an access review is only a question, and has no name.
-    if (name) pathSegment('name', name)
-    else if (!inCollection || !(generateName || /reviews?\b/i.test(ref.label))) {
-      throw invalidOption(`${verb}() needs a name: { namespace, name } in a key, or in an object's metadata.`)
-    }
-    return { namespace: namespace || ref.namespace, name: inCollection ? undefined : name }
-  }
-
+  /** `prepare` may refuse the call, now that the resource is known. What it gives makes each request's content. */
   function send(
-    method: string,
-    key: Partial<ObjectKey>,
+    subject: Subject,
     options: Options,
-    body?: (preconditions: Preconditions, entry: Entry) => unknown,
-    contentType?: string,
+    prepare: (attempt: Attempt) => Promise<(preconditions: Preconditions) => Content>,
   ): Promise<[AnyObject, Entry]> {
-    const { subresource, dryRun, fieldManager, force, propagationPolicy, gracePeriodSeconds } = options
-    return call({ transport, ref, closing, clock }, options, async (entry, read) => {
-      if (entry.namespaced && !key.namespace) throw invalidOption(`A ${entry.kind} needs a namespace beside its name.`)
+    const { verb, subresource = '' } = subject
+    const { dryRun, fieldManager, force, fieldValidation = options[unvalidated] ? undefined : 'Strict' } = options
+    const validates = verb !== 'get' && verb !== 'delete'
+    const common = { dryRun: dryRun ? 'All' : undefined, fieldManager, force: force || undefined }
+    return call({ transport, ref, closing, clock }, options, async attempt => {
+      const { entry } = attempt
+      if (!entry.group && Object.hasOwn(streamModules, subresource)) {
+        const module = streamModules[subresource as keyof typeof streamModules]
+        throw invalidOption(`The subresource "${subresource}" is a stream, not an object. Use kubevigil/${module}.`)
+      }
       onDiscovered?.(entry)
-      let { preconditions = {} } = options
-      // A patch to a custom resource's status has its uid ignored. A version that was read with that uid is not.
-      if (method === 'PATCH' && subresource && preconditions.uid && !preconditions.resourceVersion) {
-        const { uid, resourceVersion } = (await read(pathOf(entry, key))).metadata ?? {}
-        if (uid !== preconditions.uid) {
-          throw new VigilError('VIGIL_CONFLICT', `The ${entry.kind} now has another uid. Read the object again.`)
-        }
-        preconditions = { uid, resourceVersion }
-      }
-      return {
-        method,
-        path: pathOf(entry, { ...key, subresource }),
-        query: {
-          dryRun: dryRun ? 'All' : undefined,
-          fieldManager,
-          force: force || undefined,
-          propagationPolicy,
-          gracePeriodSeconds,
-        },
-        ...(body && {
-          body: body(preconditions, entry),
-          headers: { 'content-type': `application/${contentType ?? 'json'}` },
-        }),
-      }
+      const contentOf = await prepare(attempt)
+      return reach(subject, attempt, preconditions => {
+        const { query, body, type = 'json' } = contentOf(preconditions)
+        return attempt.exchange({
+          method: methods[verb],
+          path: pathOf(entry, subject),
+          query: { ...common, ...(validates && { fieldValidation }), ...query },
+          ...(body && { body: jsonBody(body), headers: { 'content-type': `application/${type}` } }),
+        })
+      })
     })
   }
 
-  async function write(
-    verb: 'create' | 'update' | 'apply',
-    method: string,
-    object: AnyObject,
-    options: Options = {},
-  ): Promise<Written> {
-    const key = check(verb, object?.metadata, options)
+  async function write(verb: 'create' | 'update' | 'apply', object: AnyObject, options: Options): Promise<Written> {
+    checkCall(verb, options)
+    const subject = subjectOf(verb, ref, object?.metadata, options)
     if (verb === 'apply' && !options.fieldManager) throw invalidOption('apply() needs the option "fieldManager".')
-    const own = snapshot(object)
-    // Other subresources, such as `scale`, take a kind of their own.
-    const isOwnKind = (options.subresource ?? 'status') === 'status'
-    const body = (preconditions: Preconditions, entry: Entry): AnyObject =>
-      withPreconditions(isOwnKind ? { apiVersion: apiVersionOf(entry), kind: entry.kind, ...own } : own, preconditions)
-    return (await send(method, key, options, body, verb === 'apply' ? 'apply-patch+yaml' : 'json'))[0] as Written
+    const own = snapshot(verb, object)
+    const { subresource = 'status' } = subject
+    const [answer] = await send(subject, options, async ({ entry }) => {
+      // Other subresources, such as `scale`, take a kind of their own.
+      const typed = subresource === 'status' ? { apiVersion: apiVersionOf(entry), kind: entry.kind, ...own } : own
+      const type = verb === 'apply' ? 'apply-patch+yaml' : 'json'
+      return preconditions => ({ type, body: withPreconditions(typed, preconditions, subresource) })
+    })
+    return answer as Written
+  }
+
+  async function patch(key: ObjectKey, given: object, { ...options }: Options): Promise<Written> {
+    const isList = Array.isArray(given)
+    const subject = subjectOf('patch', ref, key, options, preconditionsIn(Object(given) as object))
+    const { type = isList ? 'json' : 'merge' } = options
+    if (type === 'json' ? !isList : !isRecord(given)) {
+      throw invalidOption(`A ${type} patch must be ${type === 'json' ? 'a list of operations' : 'an object'}.`)
+    }
+    const own = snapshot('patch', given)
+    const [answer] = await send(subject, options, async attempt => {
+      await checkPatch(own, options, attempt)
+      return preconditions => ({ type: `${patchTypes[type]}-patch+json`, body: withPreconditions(own, preconditions) })
+    })
+    return answer as Written
+  }
+
+  async function remove(key: ObjectKey, options: Options): Promise<Deletion> {
+    const subject = subjectOf('delete', ref, key, options)
+    // Naming a policy would undo the one that an earlier delete has chosen.
+    const hasPolicy = (key as StandardMeta).finalizers?.some(name => /^(orphan|foregroundDeletion)$/.test(name))
+    const { propagationPolicy = hasPolicy ? undefined : 'Background', gracePeriodSeconds, dryRun } = options
+    const query = { propagationPolicy, gracePeriodSeconds }
+    const [answer, { namespaced }] = await send(subject, options, async () => preconditions => {
+      // Only preconditions need a body, which Bun cannot send. Given one, the server ignores the whole query.
+      if (!preconditions.uid && !preconditions.resourceVersion) return { query }
+      return { query, body: { preconditions, ...query, dryRun: dryRun ? ['All'] : undefined } }
+    })
+    return deletionOf(answer, { ...(namespaced && { namespace: subject.namespace }), name: subject.name! })
   }
 
   return {
     async get(key, options = {}) {
+      checkCall('get', options)
       try {
-        return (await send('GET', check('get', key, options), options))[0] as Written
+        return (await send(subjectOf('get', ref, key, options), options, async () => () => ({})))[0] as Written
       } catch (error) {
-        if ((error as VigilError).code === 'VIGIL_NOT_FOUND') return undefined
+        const { code, status } = error as VigilError
+        // This 404 says that the path is not served, and nothing of the object.
+        const isAboutPath =
+          !status?.details?.name && /could not find the requested resource/.test(status?.message ?? '')
+        if (code === 'VIGIL_NOT_FOUND' && !isAboutPath) return undefined
         throw error
       }
     },
-    create: (object, options) => explained(() => write('create', 'POST', object, options)),
-    update: (object, options) => explained(() => write('update', 'PUT', object, options)),
-    apply: (object, options) => explained(() => write('apply', 'PATCH', object as AnyObject, options)),
-    patch: (key, patch, options = {}) =>
-      explained(async () => {
-        const checked = check('patch', key, options)
-        const isList = Array.isArray(patch)
-        const { type = isList ? 'json' : 'merge' } = options
-        if (type === 'json' ? !isList : !isRecord(patch)) {
-          throw invalidOption(`A ${type} patch must be ${type === 'json' ? 'a list of operations' : 'an object'}.`)
-        }
-        const own = snapshot(patch)
-        const body = (preconditions: Preconditions): object => withPreconditions(own, preconditions)
-        return (await send('PATCH', checked, options, body, `${patchTypes[type]}-patch+json`))[0] as Written
-      }),
-    delete: (key, options = {}) =>
-      explained(async () => {
-        const checked = check('delete', key, options) as ObjectKey
-        const { preconditions, propagationPolicy, gracePeriodSeconds, dryRun } = options
-        // Only preconditions need a body, which Bun cannot send. Given one, the server ignores the whole query.
-        const body = { preconditions, propagationPolicy, gracePeriodSeconds, dryRun: dryRun ? ['All'] : undefined }
-        const [answer, { namespaced }] = await send('DELETE', checked, options, preconditions && (() => body))
-        return deletionOf(answer, namespaced ? checked : { name: checked.name })
-      }),
+    create: (object, options = {}) => explained(options, () => write('create', object, options)),
+    update: (object, options = {}) => explained(options, () => write('update', object, options)),
+    apply: (object, options = {} as ApplyOptions) =>
+      explained(options, () => write('apply', object as AnyObject, options)),
+    patch: (key, body, options = {}) =>
+      explained(options, () => (checkCall('patch', options), patch(key, body, options))),
+    delete: (key, options = {}) => explained(options, () => (checkCall('delete', options), remove(key, options))),
   }
-}
-
-/** A write is sent after discovery, or again after a 429, when the caller may have changed its object. */
-function snapshot<Body>(body: Body): Body {
-  try {
-    return JSON.parse(JSON.stringify(body)) as Body
-  } catch (error) {
-    throw invalidOption(`The body must be a JSON value: ${messageOf(error)}`)
-  }
-}
-
-/** The server takes the uid and version in a written object as preconditions. */
-function withPreconditions<Body extends object>(body: Body, preconditions: Preconditions): Body {
-  const given = Object.entries(preconditions).filter(([, value]) => value !== undefined)
-  if (Array.isArray(body)) {
-    // A `test` operation would fail as an invalid patch, and not as a conflict.
-    return [...body, ...given.map(([field, value]) => ({ op: 'replace', path: `/metadata/${field}`, value }))] as Body
-  }
-  const { metadata } = body as AnyObject
-  return given[0] ? { ...body, metadata: { ...metadata, ...Object.fromEntries(given) } } : body
 }
 
 function deletionOf(answer: AnyObject, key: ObjectKey): Deletion {
@@ -180,19 +178,31 @@ function deletionOf(answer: AnyObject, key: ObjectKey): Deletion {
   return { gone, metadata: { ...key, uid, resourceVersion }, object: answer as Written }
 }
 
-/** Gives every error of a write `mayHaveApplied`, and one code to each kind of conflict. */
-async function explained<T>(write: () => Promise<T>): Promise<T> {
+/** Gives every error of a write `mayHaveApplied`, one code to each kind of conflict, and advice that fits a write. */
+async function explained<T extends object>(options: Options, write: () => Promise<T>): Promise<T> {
   try {
-    return await write()
+    const result = await write()
+    if (options.dryRun) dryRuns.add(result)
+    return result
   } catch (thrown) {
     const error = asNetworkError(thrown)
     const { status, mayHaveApplied = false } = error
     let { code, message } = error
-    if (status?.reason === 'AlreadyExists') code = 'VIGIL_ALREADY_EXISTS'
+    const said = String(status?.message)
+    const advise = (advice: string): string => message.replace(/[^.]*\.$/, ` ${advice}`)
     // A patch that names the wrong uid is refused as an attempt to change it.
-    if (status?.code === 422 && /\bmetadata\.uid: .*immutable/.test(status.message!)) code = 'VIGIL_CONFLICT'
-    if (status?.details?.causes?.[0]?.reason === 'FieldManagerConflict') {
-      message = message.replace(/[^.]*\.$/, ' Leave those fields out, or set force.')
+    const hasOtherUid =
+      (status?.code === 422 && /\bmetadata\.uid: .*immutable/.test(said)) ||
+      (status?.code === 409 && /UID in (the )?precondition|uid mismatch/.test(said))
+    const unknownFields = said.match(/unknown field "[^"]{1,200}"/g)
+    if (status?.reason === 'AlreadyExists') code = 'VIGIL_ALREADY_EXISTS'
+    if (hasOtherUid) ({ code, message } = replaced('object'))
+    else if (status?.details?.causes?.[0]?.reason === 'FieldManagerConflict') {
+      message = advise('Leave those fields out, or set force.')
+    } else if (unknownFields && code === 'VIGIL_BAD_REQUEST') {
+      // For a patch, the server quotes the whole object before it comes to the point.
+      const named = printable(unknownFields.join(', '))
+      message = `The server refused the write: ${named}. Correct the name, or set fieldValidation: 'Ignore' to have it dropped.`
     }
     throw amend(error, { code, message, mayHaveApplied })
   }

@@ -3,6 +3,7 @@ import { acceptMetadata } from '../api/consistent-read.js'
 import { amend, invalidOption, VigilError } from '../api/errors.js'
 import { Guard, requestThrough } from '../api/guard.js'
 import { defaultLimits, type Limits } from '../api/limits.js'
+import type { PartialMark } from '../api/partial.js'
 import type { Query } from '../api/paths.js'
 import {
   type ConnectionObserver,
@@ -35,6 +36,8 @@ export interface Representation {
   readonly List: typeof ListDecoder
   readonly Frames: typeof FrameReader
   readonly parser?: Parser
+  /** The option for which it leaves something out. */
+  readonly partial?: PartialMark['by']
 }
 
 /** @internal What a collection shares with the others of its client, or of its watch. */
@@ -43,6 +46,7 @@ export interface Sharing {
   /** Present for one namespace among several. */
   readonly budget?: ListBudget
   readonly as?: Representation
+  readonly onLocated?: (location: Location) => void
 }
 
 /** @internal Who listens in on a collection's traffic. */
@@ -75,6 +79,8 @@ export class Collection {
   location: Location | undefined
   /** The type that built-in list items leave out. */
   type: ObjectType | undefined
+  /** What each object carries, unless they are whole. */
+  mark: PartialMark | undefined
   /** Where the latest watch went, as the hooks left it. */
   watchTarget: ReadTarget | undefined
 
@@ -89,6 +95,8 @@ export class Collection {
     this.idleTimeoutMs = options.idleTimeoutMs ?? defaultIdleTimeoutMs
     this.listener = listener
     if (ref.by === 'location') this.location = ref
+    const by = options.metadataOnly ? 'metadataOnly' : sharing.as?.partial
+    this.mark = by && Object.freeze({ by })
   }
 
   /** For messages: `pods in namespace "web"`. */
@@ -121,6 +129,10 @@ export class Collection {
       throw invalidOption(`Option "namespace" cannot be a list, since ${ref.label} do not live in namespaces.`)
     }
     if (location.kind) this.type = { apiVersion: apiVersionOf(location), kind: location.kind }
+    if (this.mark && this.mark.by !== 'fields' && location.kind) {
+      this.mark = Object.freeze({ by: this.mark.by, type: this.type })
+    }
+    this.sharing.onLocated?.(location)
     return (this.location = location)
   }
 

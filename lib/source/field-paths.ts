@@ -1,21 +1,26 @@
 import { invalidOption, type VigilError } from '../api/errors.js'
 import { isRecord } from '../api/objects.js'
 import { aString, type Rule } from '../api/options.js'
+import { type Path, type Selection, stepsOf } from '../wire/projection.js'
 import type { SelectOptions } from './types.js'
 
-export type Keys = readonly string[]
-export type Path = string | Keys
+export type { Path }
 
 /** Kept whatever `fields` says. */
-export const identity = 'apiVersion kind metadata.name metadata.namespace metadata.uid metadata.resourceVersion'.split(
-  ' ',
-)
+export const identity: readonly Path[] = [
+  ['apiVersion'],
+  ['kind'],
+  ['metadata', 'name'],
+  ['metadata', 'namespace'],
+  ['metadata', 'uid'],
+  ['metadata', 'resourceVersion'],
+]
 const maxKeys = 64
 
-export const keysOf = (path: Path): Keys => (typeof path === 'string' ? path.split('.') : path)
+export const keysOf = (path: Path): readonly string[] => (typeof path === 'string' ? path.split('.') : path)
 
-// JSONPath's marks, a position in an array, or a label's key cut at its dots.
-const mistakes = /[[\]\\*{$\s]|(^|\.)\d*(\.|$)|^metadata\.(labels|annotations)\..*\./
+// JSONPath's marks, or a position in an array.
+const mistakes = /[[\]\\*{$\s]|(^|\.)\d*(\.|$)/
 
 export const fieldsRule: Rule = ['a list of paths', Array.isArray]
 
@@ -28,7 +33,7 @@ export function checkPath(path: Path, { metadataOnly, omitManagedFields }: Selec
   const keys = keysOf(path)
   const isList = Array.isArray(keys) && keys.length > 0 && keys.length <= maxKeys && [...keys].every(aString[1])
   if (!isList || (typeof path === 'string' && mistakes.test(path))) {
-    const forms = '"spec.containers.image", or ["metadata", "labels", "app.kubernetes.io/name"] for keys with dots'
+    const forms = '"spec.containers.image", or as a list of keys such as ["data", ".dockerconfigjson"]'
     throw pathError(path, `is not valid. Write it as ${forms}`)
   }
   if (metadataOnly && !/^(metadata|apiVersion|kind)$/.test(keys[0]!))
@@ -40,15 +45,23 @@ export function checkPath(path: Path, { metadataOnly, omitManagedFields }: Selec
 
 /** Whether all that lies at `path` is kept. */
 export function isKept(fields: readonly Path[], path: Path): boolean {
-  const keys = keysOf(path)
-  return [...identity, ...fields].some(field => keysOf(field).every((key, index) => key === keys[index]))
+  const covers = (field: Path, wanted: Path): boolean =>
+    stepsOf(field).some(([key, fieldRest]) =>
+      stepsOf(wanted).some(([same, rest]) => same === key && (!fieldRest || (!!rest && covers(fieldRest, rest)))),
+    )
+  // The first test is quick, and leaves the second only paths that agree but for where their keys end.
+  const dotted = (each: Path): string => `${keysOf(each).join('.')}.`
+  return [...identity, ...fields].some(field => dotted(path).startsWith(dotted(field)) && covers(field, path))
 }
 
-/** The strings, numbers and booleans at a path, through any arrays, as text. */
-export function valuesAt(object: unknown, keys: Keys): string[] {
-  let values = [object]
-  for (const key of keys) {
-    values = values.map(value => (isRecord(value) && Object.hasOwn(value, key) ? value[key] : [])).flat(maxKeys)
-  }
-  return values.filter(value => typeof value !== 'object' && value !== undefined).map(String)
+/** The strings, numbers and booleans at a selection's paths, through any arrays, as text. */
+export function valuesAt(value: unknown, selection: Selection | undefined): string[] {
+  if (Array.isArray(value))
+    return value.flat(maxKeys).flatMap(each => (Array.isArray(each) ? [] : valuesAt(each, selection)))
+  if (!selection) return typeof value === 'object' || value === undefined ? [] : [String(value)]
+  if (!isRecord(value)) return []
+  let values: string[] = []
+  for (const { key, inner } of selection)
+    if (Object.hasOwn(value, key)) values = values.concat(valuesAt(value[key], inner))
+  return values
 }

@@ -53,7 +53,9 @@ type Kept<T, Keys> = [] extends Keys
       ? T
       : T extends object
         ? string extends keyof T
-          ? { [Key in FirstOf<Keys>]?: Kept<T[Key & keyof T], Under<Keys, Key>> }
+          ? [T[keyof T]] extends [string | undefined]
+            ? { [Key in Joined<Keys>]?: T[keyof T] }
+            : { [Key in FirstOf<Keys>]?: Kept<T[Key & keyof T], Under<Keys, Key>> }
           : { [Key in keyof T as Key & FirstOf<Keys>]: Kept<T[Key], Under<Keys, Key>> }
         : T
 

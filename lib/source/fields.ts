@@ -6,7 +6,7 @@ import { ListDecoder } from '../wire/list.js'
 import type { Parser } from '../wire/options.js'
 import { project, selectionOf } from '../wire/projection.js'
 import type { Representation } from './collection.js'
-import { checkPath, identity, keysOf, type Path } from './field-paths.js'
+import { checkPath, identity, type Path } from './field-paths.js'
 import type { SelectOptions } from './types.js'
 
 export function parseWhole(pieces: readonly Uint8Array[]): AnyObject {
@@ -16,9 +16,8 @@ export function parseWhole(pieces: readonly Uint8Array[]): AnyObject {
 
 /** Builds only these fields of each object, and its identity. */
 export function parserOf(fields: readonly Path[]): Parser {
-  const paths = [...identity, ...fields].map(keysOf)
-  const ofItem = selectionOf(paths)
-  const ofFrame = selectionOf([['type'], ...paths.map(keys => ['object', ...keys])])
+  const ofItem = selectionOf([...identity, ...fields])
+  const ofFrame = [...selectionOf(['type']), { key: 'object', inner: ofItem }]
   return {
     project: (pieces, isFrame) => project(pieces, isFrame ? ofFrame : ofItem),
     build(text, pieces, isFrame) {
@@ -29,8 +28,8 @@ export function parserOf(fields: readonly Path[]): Parser {
   }
 }
 
-export function parsedBy(parser: Parser): Representation {
-  return { List: ListDecoder, Frames: FrameReader, parser }
+export function parsedBy(parser: Parser, hasFields: boolean): Representation {
+  return { List: ListDecoder, Frames: FrameReader, parser, partial: hasFields ? 'fields' : undefined }
 }
 
 /** @internal With option `fields`: builds nothing else. */
@@ -41,5 +40,5 @@ export function fieldsRepresentation(
   if (!fields) return undefined
   if (table) throw invalidOption('Option "table" gives only metadata and cells. Leave out "fields".')
   for (const path of fields) checkPath(path, options)
-  return parsedBy(parserOf(fields))
+  return parsedBy(parserOf(fields), true)
 }

@@ -47,6 +47,7 @@ export function tableRepresentation(options: SelectOptions & { table?: boolean }
   }
   return {
     accept: acceptMetadata('Table'),
+    partial: 'table',
     List: class extends ListDecoder {
       protected override readonly itemsAlias = 'rows'
       #columns: unknown

@@ -1,5 +1,6 @@
 import { channel } from 'node:diagnostics_channel'
 import type { VigilError } from '../api/errors.js'
+import { withoutValues, writesSecret } from '../api/secrets.js'
 import type { Host } from '../api/transport.js'
 
 /** A message on `kubevigil:session`. */
@@ -39,7 +40,8 @@ export function publishWarnings(header: string | undefined, method: string, path
   if (!header || !warnings.hasSubscribers) return
   for (const [, code, agent, quoted] of header.matchAll(/(?:^|,)\s*(\d{3}) ([^\s,]+) "((?:[^"\\]|\\.)*)"/g)) {
     // Header bytes arrive as Latin-1, and the API server writes UTF-8.
-    const text = Buffer.from(quoted!.replace(/\\(.)/g, '$1'), 'latin1').toString()
+    const said = Buffer.from(quoted!.replace(/\\(.)/g, '$1'), 'latin1').toString()
+    const text = writesSecret(method, path) ? withoutValues(said) : said
     warnings.publish({ code: Number(code), agent: agent!, text, method, path } satisfies WarningMessage)
   }
 }

@@ -25,6 +25,7 @@ export const transportRules: Readonly<Record<keyof TransportOptions, Rule>> = {
   insecureSkipTlsVerify: aBoolean,
   proxyUrl: aText,
   disableCompression: aBoolean,
+  allowPlainHttp: aBoolean,
   ...credentialRules,
   ping: anObject,
   connectTimeoutMs: aDuration,

@@ -1,15 +1,16 @@
 import type { VigilError } from '../api/errors.js'
-import { alreadyConsumed, iteratorOver } from '../api/iteration.js'
-import { type AnyObject, keyOf, type KubeObject } from '../api/objects.js'
+import { alreadyConsumed, iteratorOver, Overlap } from '../api/iteration.js'
+import { type AnyObject, keyOf, type KubeObject, splitKey } from '../api/objects.js'
 import { checkOptions } from '../api/options.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
-import { parseResource, type Resource } from '../resource/reference.js'
+import { isKnownNamespaced, parseResource, type Resource } from '../resource/reference.js'
 import { Collection, type RequestDraft, type RequestPurpose } from '../source/collection.js'
+import { checkCovered } from '../source/coverage.js'
 import { standardSource } from '../source/standard.js'
 import type { Source } from '../source/types.js'
 import { Driver } from './driver.js'
-import { checkHonourable, openCheckpoint, selectionOf } from './events/checkpoint.js'
+import { checkHonourable, checkOneAtATime, openCheckpoint, selectionOf } from './events/checkpoint.js'
 import { Journal } from './events/journal.js'
 import { Outbox } from './events/outbox.js'
 import { chunksOf, draftOf, seal } from './events/sealing.js'
@@ -31,6 +32,8 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   readonly #hooks: Hooks
   readonly #driver: Driver
   readonly #origin: OriginCheck
+  /** Only where a checkpoint takes an event for finished once the next is asked for. */
+  readonly #overlap: Overlap | undefined
   #started = false
   #iterated = false
 
@@ -70,6 +73,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     const hooks = (this.#hooks = new GuardedHooks(this as unknown as Hooks, reporter))
     this.#origin = new OriginCheck(collection, options.pollIntervalMs ? 'list' : 'watch', resumeFrom)
     this.#driver = new Driver(this.#parts, hooks, transition => this.#observe(transition), state)
+    if (!options.ack && !owner.differs && !owner.onOffer) this.#overlap = new Overlap()
     owner.restart = () => this.#driver.relist('requested', true)
     owner.draft = event => this.#draftAsOverridden(event as WatchEvent<T>)
   }
@@ -108,7 +112,10 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
 
   has(name: string, namespace = this.#parts.collection.namespace): boolean {
     const { collection, journal } = this.#parts
-    return journal.has(keyOf(name, collection.location?.namespaced === false ? undefined : namespace))
+    const { location, namespace: own, ref } = collection
+    const isNamespaced = location?.namespaced ?? (own !== undefined || journal.hasNamespaces || isKnownNamespaced(ref))
+    if (isNamespaced && !splitKey(String(name)).namespace) checkCovered('has()', namespace, own ? [own] : undefined)
+    return journal.has(keyOf(name, location?.namespaced === false ? undefined : namespace))
   }
 
   checkpoint(event?: WatchEvent<T>): Checkpoint {
@@ -141,6 +148,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     const { journal, owner } = this.#parts
     if (!this.#started) this.#start()
     const result = journal.outbox.next()
+    void this.#overlap?.note(result)
     owner.onProgress?.()
     return result as Promise<IteratorResult<WatchEvent<T>, undefined>>
   }
@@ -163,6 +171,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     const { options, collection, journal } = this.#parts
     // A subclass that drops or replaces events hides which ones the consumer has had.
     const isPlain = !overrides(this, 'next') && !options.ack
+    checkOneAtATime(this.#overlap)
     if (isPlain) checkHonourable(event as WatchEvent | undefined, journal.outbox.recent)
     const scope = { namespace: collection.namespace ?? null, ...journal.snapshot(event) }
     return { ...this.#origin.origin, selection: selectionOf(options), scopes: [scope] }

@@ -71,8 +71,11 @@ export function openWatch(
     const built = isMachine(machine.prototype)
       ? new (machine as MachineClass)(transport, resource, { ...shared, ...own })
       : (machine as MachineFactory)(transport, resource, { ...shared, ...own })
-    if (isMachine(built)) return built
-    throw invalidOption(`Option "machine" must be ${aMachine[0]}.`)
+    if (!isMachine(built)) throw invalidOption(`Option "machine" must be ${aMachine[0]}.`)
+    // Otherwise it would lack the selectors, or `fields`, or never hear that its client has closed.
+    if (!own.owner!.draft)
+      throw invalidOption('Option "machine" must hand on the options that it is given: { ...options }.')
+    return built
   }
   if (typeof namespace !== 'object' && !namespaceSelector) return build({ namespace, owner })
 

@@ -5,12 +5,27 @@ import { backslash, closeBrace, closeBracket, colon, comma, openBrace, openBrack
 /** The members to keep of an object, or of each object in an array. One with no `inner` is kept whole. */
 export type Selection = { readonly key: string; inner: Selection | undefined }[]
 
-export function selectionOf(paths: readonly (readonly string[])[]): Selection {
-  const keys = new Set(paths.map(([key]) => key!))
-  return [...keys].map(key => {
-    const rests = paths.filter(([first]) => first === key).map(([, ...rest]) => rest)
-    return { key, inner: rests.every(rest => rest.length > 0) ? selectionOf(rests) : undefined }
+/** A list of keys, or keys joined by dots, of which each may also hold dots. */
+export type Path = string | readonly string[]
+
+/** Each key that a path may start with, and what is then left of it. */
+export function stepsOf(path: Path): [key: string, rest: Path | undefined][] {
+  if (typeof path !== 'string') return [[path[0]!, path.length > 1 ? path.slice(1) : undefined]]
+  const dots = [...path.matchAll(/\./g)].map(({ index }) => index)
+  return [...dots.map((at): [string, string] => [path.slice(0, at), path.slice(at + 1)]), [path, undefined]]
+}
+
+/** `known` shares the parts that several readings of a path lead to, of which there would be exponentially many. */
+export function selectionOf(paths: readonly Path[], known = new Map<string, Selection>()): Selection {
+  const id = JSON.stringify(paths)
+  if (known.has(id)) return known.get(id)!
+  const steps = paths.flatMap(stepsOf)
+  const selection = [...new Set(steps.map(([key]) => key))].map(key => {
+    const rests = steps.filter(([first]) => first === key).map(([, rest]) => rest)
+    return { key, inner: rests.includes(undefined) ? undefined : selectionOf(rests as Path[], known) }
   })
+  known.set(id, selection)
+  return selection
 }
 
 const sharedBytes = 128 * 1024

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import t from 'tap'
 import { resolveConnection } from '../../lib/auth/connection.js'
 import { loadKubeConfig } from '../../lib/index.js'
+import { run as runCommand } from '../cli/run.js'
 import { kubeconfigOf, surroundings } from '../config/support.js'
 import { denyAll, header, homeFor, policies } from './kuberc-policies.js'
 
@@ -45,6 +46,13 @@ t.test("the policy governs the user's own kubeconfig however it is named, and no
   }
   t.equal((await resolve(at, { token: 'mine' })).settings.token, 'mine', 'no plugin is needed')
   t.equal((await run(await resolve(at, { kubeconfig: join(at.folder, '.kube/copy') }))).token, 'issued')
+})
+
+t.test("the policy governs the command's --kubeconfig, as it does kubectl's", async t => {
+  const at = home(t, denyAll)
+  const command = runCommand(t, ['pods', '--kubeconfig', '.kube/copy'], { env: at.env, cwd: at.folder })
+  t.strictSame([await command.exit, existsSync(at.marker)], [1, false])
+  t.match(command.stderr, forbidden.message)
 })
 
 t.test('a policy that comes later stops the next run', async t => {

@@ -131,7 +131,6 @@ const edits = [
     ['a byte order mark', text => Buffer.from(`\uFEFF${text}`)],
     ['UTF-16', text => Buffer.from(`\uFEFF${text}`, 'utf16le')],
     ['big-endian UTF-16', text => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16()],
-    ['a legacy code page', text => Buffer.from(text, 'latin1')],
   ].map(([name, encode]) => [name, encode(yaml('refresh-token: old')), encode(yaml(saved))]),
 ]
 const save = (file, clientId = 'app') =>

@@ -101,14 +101,13 @@ t.test("the caller's failing code harms no one else", async t => {
   const errors = []
   const informer = client.informer('pods', {
     onError: error => errors.push(error),
-    transform: explode,
     indexes: { bad: explode },
   })
   informer.on('ADDED', explode)
   informer.on('ADDED', async () => explode())
   t.strictSame(await record(informer).drain(3), ['ADDED a', 'ADDED b', 'SYNCED initial'])
-  await until(() => errors.length === 8)
-  t.equal(errors.filter(error => error.code === 'VIGIL_CALLBACK' && error.cause === boom && !error.fatal).length, 8)
+  await until(() => errors.length === 6)
+  t.equal(errors.filter(error => error.code === 'VIGIL_CALLBACK' && error.cause === boom && !error.fatal).length, 6)
   t.strictSame(names(informer.list()), ['a', 'b'])
 })
 

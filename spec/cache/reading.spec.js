@@ -13,8 +13,10 @@ for (const [namespace, found] of [
     const informer = client.informer('pods', { namespace })
     const watch = client.watch('pods', { namespace })
     await Promise.all([informer.synced, take(watch, 2)])
-    t.equal(informer.get('a') !== undefined, found)
-    t.equal(watch.has('a'), found)
+    for (const read of [() => informer.get('a') !== undefined, () => watch.has('a')]) {
+      if (found) t.equal(read(), true)
+      else t.throws(read, { code: 'VIGIL_INVALID_OPTION', message: /needs a namespace/ })
+    }
   })
 }
 

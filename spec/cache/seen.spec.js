@@ -161,19 +161,3 @@ t.test('a signal, a close and a bad argument reject, and leave no timer', async 
   await clock.advance()
   t.equal(clock.pendingTimers, 0)
 })
-
-t.test('get() takes namespace/name, and warns once of a missing namespace', async t => {
-  const { server, client } = await rig(t, { pods: ['web/a'] })
-  server.create('nodes', { metadata: { name: 'n' } })
-  const [pods, nodes] = [client.informer('pods'), client.informer('nodes')]
-  await Promise.all([pods.synced, nodes.synced])
-  const warnings = t.capture(process, 'emitWarning', () => {})
-  t.equal(pods.get('web/a'), pods.get('a', 'web'))
-  t.strictSame([pods.get('web/a').kind, pods.get('other/a'), nodes.get('m')], ['Pod', undefined, undefined])
-  t.equal(warnings().length, 0)
-  t.strictSame([pods.get('a'), pods.get('b')], [undefined, undefined])
-  t.strictSame(
-    warnings().map(({ args }) => /without a namespace/.test(args[0].message ?? args[0])),
-    [true],
-  )
-})

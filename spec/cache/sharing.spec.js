@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import t from 'tap'
-import { plainForm } from '../../lib/cache/forms.js'
+import { plainForm, transformedForm } from '../../lib/cache/forms.js'
 import { shareParts, shareStrings } from '../../lib/cache/sharing.js'
 
 setFlagsFromString('--expose-gc')
@@ -36,7 +36,7 @@ t.test('equal parts are shared only with fields, and never where a transform mig
     const [first, second] = ['a', 'b'].map(name => form.hold({ metadata: { name }, spec: { ports: [80] } }))
     return first.spec === second.spec
   }
-  const forms = [plainForm(undefined, true), plainForm(undefined, false), plainForm(object => object, true)]
+  const forms = [plainForm(true), plainForm(false), transformedForm(object => object)]
   t.strictSame(forms.map(sharesSpec), [true, false, false])
 })
 

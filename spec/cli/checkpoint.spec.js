@@ -156,3 +156,19 @@ t.test('an event that a full disk cut short comes again, on a line of its own', 
     ['SYNCED', 'SYNCED', 'ADDED', 'SYNCED'],
   )
 })
+
+for (const file of ['place', 'a-path-too-long-for-a-socket'.repeat(4)]) {
+  t.test(`a second command is refused the file ${file.slice(0, 12)}, until the first has died`, async t => {
+    const { folder, start } = await setUp(t)
+    const first = start(`pods --checkpoint ${file}`)
+    await first.says('SYNCED')
+    const second = start(`pods --checkpoint ${join(folder, file)}`)
+    t.strictSame([await second.exit, second.stdout], [1, ''])
+    t.match(second.stderr, /is in use by another command/)
+    await first.stop('SIGKILL')
+    const third = start(`pods --checkpoint ${file}`)
+    await third.says('SYNCED')
+    t.equal(await third.stop(), 0)
+    t.strictSame(readdirSync(folder).sort(), ['kubeconfig', file].sort())
+  })
+}

@@ -166,3 +166,14 @@ t.test('a terminal gets columns, and a line for as long as the view is stale', a
   release()
   await command.says('watching again', 'stderr')
 })
+
+t.test("a Secret's values go into a pipe only with an explicit -o", async t => {
+  const { server, start } = await setUp(t)
+  const annotations = { applied: '{"stringData":{"password":"earlier"}}', copy: 'is hunter2', owner: 'ada' }
+  server.create('secrets', inWeb('a', { annotations }, { type: 'Opaque', data: { password: btoa('hunter2') } }))
+  const [unasked, asked] = [start('secrets'), start('secrets -o json')]
+  await Promise.all([unasked.says('SYNCED'), asked.says('SYNCED'), unasked.says('Add -o json', 'stderr')])
+  const { type, data, metadata } = unasked.events()[0].object
+  t.strictSame([type, data, metadata.annotations], ['Opaque', undefined, { owner: 'ada' }])
+  t.strictSame([asked.events()[0].object.data, asked.stderr], [{ password: btoa('hunter2') }, ''])
+})

@@ -1,7 +1,7 @@
 import t from 'tap'
 import { WatchMachine } from '../../lib/index.js'
 import { line, pod, record, rig, take } from '../support/rig.js'
-import { selectFields } from '../support/select.js'
+import { marked, selectFields } from '../support/select.js'
 import { until } from '../support/until.js'
 
 const fields = ['spec.nodeName', 'spec.containers.image', ['metadata', 'labels', 'app.example.com/name']]
@@ -23,16 +23,19 @@ for (const [name, options] of Object.entries(variants)) {
     const seen = record(client.watch('pods', { fields, ...options }))
     await seen.drain(2)
     const { uid, resourceVersion } = created.metadata
-    t.strictSame(seen.events[0].object, {
-      apiVersion: 'v1',
-      kind: 'Pod',
-      metadata: { name: 'a', namespace: 'default', uid, resourceVersion, labels: { 'app.example.com/name': 'shop' } },
-      spec: { nodeName: 'n1', containers: [{ image: 'one' }, {}] },
-    })
+    t.strictSame(
+      seen.events[0].object,
+      marked({
+        apiVersion: 'v1',
+        kind: 'Pod',
+        metadata: { name: 'a', namespace: 'default', uid, resourceVersion, labels: { 'app.example.com/name': 'shop' } },
+        spec: { nodeName: 'n1', containers: [{ image: 'one' }, {}] },
+      }),
+    )
     server.bookmark()
     const updated = server.update('pods', fullPod('a', 'n2'))
     t.strictSame(await seen.drain(1), ['MODIFIED a'])
-    t.strictSame(seen.events.at(-1).object, selectFields(updated, fields))
+    t.strictSame(seen.events.at(-1).object, marked(selectFields(updated, fields)))
     server.faults.failWatches({ status: 410, namespace: options.namespace?.[0] })
     t.strictSame(await seen.drain(1), ['SYNCED relist'])
     t.equal(server.counts.list > 0, !options.streamingList)
@@ -45,7 +48,7 @@ t.test('a list gives the same, and no fields at all leaves the identity', async 
   for (const some of [['type'], []]) {
     const listed = []
     for await (const object of client.list('secrets', { fields: some })) listed.push(object)
-    t.strictSame(listed, [selectFields(secret, some)])
+    t.strictSame(listed, [marked(selectFields(secret, some))])
   }
 })
 
@@ -91,10 +94,7 @@ t.test('what could select nothing is refused at the call', async t => {
     null,
   ]
   const rows = [
-    ...[...paths, 'metadata.labels.app.example.com/name'].map(path => [
-      { fields: [path] },
-      /path .* is not valid.*keys with dots/,
-    ]),
+    ...paths.map(path => [{ fields: [path] }, /path .* is not valid.*list of keys/]),
     [{ fields: 'spec' }, /"fields".*a list of paths/],
     [{ fields, table: true }, /"table".*Leave out "fields"/],
     [{ fields, metadataOnly: true }, /"spec.nodeName" is left out by "metadataOnly"/],
@@ -164,3 +164,23 @@ for (const packed of [false, true]) {
     t.equal(line((await events.next()).value), 'ADDED b')
   })
 }
+
+t.test('a dotted path also finds a key that holds dots', async t => {
+  const { server, client } = await rig(t)
+  const secret = crt => ({
+    ...pod('a', { 'app.example.com/name': 'shop' }),
+    data: { 'tls.crt': crt, 'tls.key': 'a2V5' },
+  })
+  server.create('secrets', secret('b25l'))
+  const indexes = { crt: 'data.tls.crt' }
+  const options = { fields: ['data.tls.crt', 'metadata.labels.app.example.com/name'], skipUnchanged: true, indexes }
+  const informer = client.informer('secrets', options)
+  const seen = record(informer)
+  await seen.drain(2)
+  server.update('secrets', secret('dHdv'))
+  t.strictSame(await seen.drain(1), ['MODIFIED a'])
+  t.strictSame(informer.byIndex('crt', 'dHdv')[0].data, { 'tls.crt': 'dHdv' })
+  t.equal(informer.list({ labelSelector: 'app.example.com/name=shop' }).length, 1)
+  t.throws(() => informer.list({ labelSelector: 'app' }), /needs/)
+  await client.informer('secrets', { fields: [Array(64).fill('a').join('.')] }).synced
+})

@@ -28,7 +28,7 @@ for (const [how, [interrupt, code]] of Object.entries(interruptions)) {
 
 for (const [claim, times, message] of [
   ['names a failure that lasts', Infinity, /The last failure was.*503/],
-  ['does not blame a failure that has passed', 1, /ms\. Check the objects/],
+  ['does not blame a failure that has passed', 1, /ms\. No pods were found\.$/],
 ]) {
   t.test(`a timeout ${claim}`, async t => {
     const { server, client } = await rig(t)

@@ -1,6 +1,7 @@
 import t from 'tap'
 import { createClient } from '../../lib/index.js'
 import { startTestServer } from '../../lib/testing/index.js'
+import { marked } from '../support/select.js'
 
 const pods = '/api/v1/namespaces/web/pods'
 const type = { apiVersion: 'meta.k8s.io/v1', kind: 'PartialObjectMetadata' }
@@ -10,12 +11,16 @@ const sent = (name, version, status) => ({
   cells: [name, status],
   object: { ...type, metadata: { ...metadataOf(name, version), managedFields: [] } },
 })
-const given = (name, version, status) => ({
-  ...type,
-  metadata: metadataOf(name, version),
-  columns,
-  cells: [name, status],
-})
+const given = (name, version, status) =>
+  marked(
+    {
+      ...type,
+      metadata: metadataOf(name, version),
+      columns,
+      cells: [name, status],
+    },
+    'table',
+  )
 const table = (metadata, rows, columnDefinitions = null) => ({ kind: 'Table', metadata, columnDefinitions, rows })
 
 /** Answers lists and watches from a script, a byte at a time. A watch stays open after its frames. */
@@ -90,7 +95,9 @@ t.test('a server with no Table gives name and age, and checkpoints pass between 
   const [, { object }] = await take(client.watch('pods', { table: true, resumeFrom: plain.checkpoint(synced) }), 2)
   t.strictSame(
     { ...object, columns: object.columns.map(({ name }) => name) },
-    { ...type, metadata, columns: ['Name', 'Age'], cells: ['b', metadata.creationTimestamp] },
+    marked({ ...type, metadata, columns: ['Name', 'Age'], cells: ['b', metadata.creationTimestamp] }, 'table', {
+      type: { apiVersion: 'v1', kind: 'Pod' },
+    }),
   )
   for (const call of ['watch', 'list', 'informer']) {
     t.throws(() => client[call]('pods', { table: 1 }), /"table" of .* must be true or false/)

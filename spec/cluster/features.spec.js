@@ -1,7 +1,7 @@
 import t from 'tap'
 import { createClient, WatchMachine } from '../../lib/index.js'
 import { startCluster } from '../../scripts/cluster/cluster.js'
-import { selectFields } from '../support/select.js'
+import { marked, selectFields } from '../support/select.js'
 import { until } from '../support/until.js'
 
 const cluster = await startCluster()
@@ -251,7 +251,9 @@ for (const [resource, base, content] of [
     const stored = await Promise.all([...'bcdefg'].map(name => admin.get(`${path}/${name}`)))
     for (const { options, informer } of informers) {
       await informer.seen(last)
-      const wanted = structuredClone(stored).map(object => (options.fields ? selectFields(object, fields) : object))
+      const wanted = structuredClone(stored).map(object =>
+        options.fields ? marked(selectFields(object, fields)) : object,
+      )
       if (options.omitManagedFields) for (const { metadata } of wanted) delete metadata.managedFields
       t.strictSame(informer.list({ labelSelector: 'name' }), wanted, JSON.stringify(options))
       await informer.close()

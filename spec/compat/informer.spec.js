@@ -367,3 +367,41 @@ t.test('mistakes are refused at the call', async t => {
     t.throws(call, { code: 'VIGIL_INVALID_OPTION', message })
   }
 })
+
+t.test('what listFn gives is held to the selectors of the watch', async t => {
+  const world = await serve(t, [])
+  for (const [name, app] of [
+    ['web', 'web'],
+    ['db', 'db'],
+    ['x', 'web'],
+  ])
+    world.create(name, { labels: { app } })
+  for (const [at, selectors, names] of [
+    [path, ['app=web'], ['web', 'x']],
+    [path, ['app=web', 'metadata.name!=x,metadata.namespace=default'], ['web']],
+    [`${path}?labelSelector=app%3Ddb`, [], ['db']],
+  ]) {
+    const informer = makeInformer(world.config, at, async () => world.snapshot(), ...selectors)
+    t.teardown(() => informer.stop())
+    await informer.start()
+    t.strictSame(
+      informer
+        .list()
+        .map(({ metadata }) => metadata.name)
+        .sort(),
+      names,
+    )
+  }
+})
+
+t.test('with no error handler, start() never resolves to a cache that was not listed', async t => {
+  const world = await serve(t)
+  const failures = [Object.assign(new Error('Forbidden'), { code: 403 })]
+  const listFn = async () => (failures[0] ? Promise.reject(failures.shift()) : world.snapshot())
+  const informer = makeInformer(world.config, path, listFn)
+  t.teardown(() => informer.stop())
+  await t.rejects(informer.start(), { message: /^Forbidden$/, code: 403 })
+  failures.push(Object.assign(new Error('Refused'), { code: 'ECONNREFUSED' }))
+  await informer.start()
+  t.equal(informer.list().length, 1, 'what a retry can fix is waited out')
+})

@@ -44,7 +44,6 @@ const spellings = [
   ['a byte order mark', `\uFEFF${clean}`],
   ['UTF-16 from PowerShell', utf16(`\uFEFF${clean.replaceAll('\n', '\r\n')}`)],
   ['big-endian UTF-16', utf16(`\uFEFF${clean}`).swap16()],
-  ['UTF-16 with no mark', utf16(clean)],
   ['JSON with tabs', json],
   ['JSON in UTF-16', utf16(`\uFEFF${json}`)],
   ['JSON with a trailing comma', json.replace(/\n}$/, ',\n}')],
@@ -242,4 +241,13 @@ t.test('a loaded kubeconfig gives its secrets to code, and not to logs', async t
   config.users[0].user.token = 'next'
   t.equal({ ...config.users[0].user }.token, 'next')
   t.equal(source.users[0].user.token, 's3cret', 'the source is left alone')
+})
+
+t.test('a file that is not in UTF-8, and has no mark of UTF-16, is refused as by kubectl', async t => {
+  const text = clean.replace('Zoë Li', 'José')
+  t.equal((await loadKubeConfig(scratch(t).write('config', text))).users[0].user.as, 'José')
+  for (const bytes of [Buffer.from(text, 'latin1'), utf16(clean), utf16(`\uFEFF${text}`).subarray(0, -1)]) {
+    const refused = { code: 'VIGIL_CONFIG', message: /it is not UTF-(8|16LE) text, so it must be saved again as UTF-8/ }
+    await t.rejects(loadKubeConfig(scratch(t).write('config', bytes)), refused)
+  }
 })

@@ -82,8 +82,8 @@ t.test('a bad write is refused as by client.resource()', async t => {
   addWidget('a')
   const failuresOf = async pods => {
     const calls = [
-      pods.create({ metadata: keyOf('x'), spec: 1n }),
-      pods.create({ metadata: { namespace: 'default', generateName: 'x-' }, spec: 1n }),
+      pods.create({ metadata: keyOf('x'), spec: NaN }),
+      pods.create({ metadata: { namespace: 'default', generateName: 'x-' }, spec: NaN }),
       pods.delete(keyOf('x'), null),
       pods.delete(keyOf('x'), 'Orphan'),
     ]

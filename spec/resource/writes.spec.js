@@ -28,7 +28,7 @@ function setUp(answers = [], resource = 'widgets') {
   const resources = [entry('widgets', 'Widget', 'Namespaced'), entry('tokenreviews', 'TokenReview', 'Cluster')]
   async function request({ signal: _, ...rest }) {
     if (!/^\/apis?$/.test(rest.path)) {
-      world.sent.push(JSON.parse(JSON.stringify(rest)))
+      world.sent.push(JSON.parse(JSON.stringify({ ...rest, body: rest.body && JSON.parse(rest.body) })))
       return answers.shift()?.() ?? reply(200, stored)
     }
     world.lookups++
@@ -76,11 +76,27 @@ t.test('each call sends one request', async t => {
       { preconditions, propagationPolicy: 'Orphan', dryRun: ['All'] },
     ],
     [it => it.delete(key, { gracePeriodSeconds: 0 }), 'DELETE', '/a', { gracePeriodSeconds: 0 }],
+    [
+      it => it.delete(guarded),
+      'DELETE',
+      '/a',
+      {},
+      'json',
+      { preconditions: { uid: 'u' }, propagationPolicy: 'Background' },
+    ],
+    [it => it.patch(guarded, {}), 'PATCH', '/a', {}, 'merge-patch+json', { metadata: { uid: 'u' } }],
+    [it => it.create(widget, { fieldValidation: 'Warn' }), 'POST', '', { fieldValidation: 'Warn' }, 'json', typed],
+    [
+      it => it.create({ ...eviction, metadata: guarded }, { subresource: 'eviction' }),
+      ...['POST', '/a/eviction', {}, 'json'],
+      { ...eviction, metadata: guarded, deleteOptions: { preconditions: { uid: 'u' } } },
+    ],
   ]) {
     const { widgets, sent, clock } = setUp()
     await call(widgets)
     const content = type && { body, headers: { 'content-type': `application/${type}` } }
-    t.strictSame(sent, [{ method, path: path + suffix, query, ...content }], String(call))
+    const defaults = { DELETE: { propagationPolicy: 'Background' }, GET: {} }[method] ?? { fieldValidation: 'Strict' }
+    t.strictSame(sent, [{ method, path: path + suffix, query: { ...defaults, ...query }, ...content }], String(call))
     t.equal(clock.pendingTimers, 0)
   }
 })
@@ -105,7 +121,8 @@ t.test('a bad call is refused before anything is sent, discovery included', asyn
     [it => it.create(null), /needs a name/],
     [it => it.update({ metadata: { generateName: 'a-' } }), /update\(\) needs a name/],
     [it => it.apply(widget), /fieldManager/],
-    [it => it.create({ ...widget, spec: 1n }), /must be a JSON value/],
+    [it => it.create({ ...widget, spec: { replicas: NaN } }), /at \.spec\.replicas is NaN/],
+    [it => it.create(widget, { fieldValidation: 'strict' }), /one of Strict, Warn, Ignore/],
   ]) {
     const world = setUp()
     await t.rejects(call(world.widgets), { code: 'VIGIL_INVALID_OPTION', message, mayHaveApplied: false }, String(call))
@@ -234,18 +251,76 @@ t.test('a 404 means no such object, unless the resource has moved', async t => {
   t.equal(world.sent.at(-1).path, `${path.replace('v1', 'v2')}/a`)
 })
 
-t.test('a uid guards a patch to a subresource through a version that is read with it', async t => {
-  const options = { subresource: 'status', preconditions: { uid: 'u' } }
-  const at = (uid, resourceVersion) => () => reply(200, { metadata: { uid, resourceVersion } })
-  const world = setUp([at('u', '1'), refusal(409), at('u', '2')])
-  t.strictSame(await outcome(world, world.widgets.patch(key, {}, options)), stored)
-  t.strictSame(
-    world.sent.map(({ method, body }) => body?.metadata.resourceVersion ?? method),
-    ['GET', '1', 'GET', '2'],
-  )
-  const replaced = setUp([at('other', '1')])
-  await t.rejects(replaced.widgets.patch(key, {}, options), { code: 'VIGIL_CONFLICT', mayHaveApplied: false })
-  t.equal(replaced.sent.length, 1)
+t.test("a uid guards a patch to a custom resource's status through a version", async t => {
+  const status = { subresource: 'status' }
+  const at = (uid, resourceVersion) => ({ metadata: { uid, resourceVersion } })
+  const listing =
+    (...items) =>
+    () =>
+      reply(200, { items })
+  const [conflict, forbidden] = [refusal(409), refusal(403)]
+  const old = { ...key, uid: 'u', resourceVersion: '1' }
+  const races = Array.from({ length: 8 }, (_, n) => String(n + 2))
+  for (const [claim, answers, ending, steps, given = old, patch = {}] of [
+    ['a current key needs no read', [], stored, ['1']],
+    ['an old one needs a list', [conflict, listing(at('u', '2'))], stored, ['1', 'list', '2']],
+    ['or else a get', [conflict, forbidden, () => reply(200, at('u', '2'))], stored, ['1', 'list', 'get', '2']],
+    ['with no version it reads first', [listing(at('u', '2'))], stored, ['list', '2'], { ...key, uid: 'u' }],
+    [
+      'it outlasts other writers',
+      races.flatMap(version => [conflict, listing(at('u', version))]),
+      stored,
+      ['1', ...races.flatMap(version => ['list', version])],
+    ],
+    ['a successor is left alone', [conflict, listing(at('other', '2'))], 'VIGIL_CONFLICT', ['1', 'list']],
+    ['it has gone', [conflict, listing()], 'VIGIL_NOT_FOUND', ['1', 'list']],
+    ['a conflict with no new version stands', [conflict, listing(at('u', '1'))], 'VIGIL_CONFLICT', ['1', 'list']],
+    [
+      "so does one with the patch's own",
+      [conflict],
+      'VIGIL_CONFLICT',
+      ['5'],
+      old,
+      { metadata: { resourceVersion: '5' } },
+    ],
+  ]) {
+    const world = setUp(answers)
+    const ended = await outcome(world, world.widgets.patch(given, patch, status))
+    const sent = world.sent.map(({ body, query }) => body?.metadata.resourceVersion ?? (query ? 'list' : 'get'))
+    t.strictSame([ended.code ?? ended, sent], [ending, steps], claim)
+  }
+})
+
+t.test('where a delete can have no body, it reads the uid first', async t => {
+  const noBody = failure('VIGIL_UNSUPPORTED_RUNTIME')
+  const listing = uid => () => reply(200, { items: [{ metadata: { uid } }] })
+  for (const [answers, options, ending, methods] of [
+    [[noBody, listing('u')], {}, undefined, ['DELETE', 'GET', 'DELETE']],
+    [[noBody, listing('other')], {}, 'VIGIL_CONFLICT', ['DELETE', 'GET']],
+    [[noBody], { preconditions: { uid: 'u' } }, 'VIGIL_UNSUPPORTED_RUNTIME', ['DELETE']],
+  ]) {
+    const world = setUp(answers)
+    const { code } = await outcome(world, world.widgets.delete(stored.metadata, options))
+    t.strictSame([code, world.sent.map(({ method }) => method), world.sent[2]?.body], [ending, methods, undefined])
+  }
+})
+
+t.test('a write is sent again where the answer shows that no handler ran', async t => {
+  const shuttingDown = refusal(503, { message: 'apiserver is shutting down' }, { 'retry-after': '1' })
+  const world = setUp(Array(7).fill(shuttingDown))
+  t.strictSame([await outcome(world, world.widgets.create(widget)), world.sent.length], [stored, 8])
+  const hurried = setUp([shuttingDown]).widgets.create(widget, { timeoutMs: 500 })
+  await t.rejects(hurried, { code: 'VIGIL_SERVER', mayHaveApplied: false })
+})
+
+t.test("a path's namespace is the only one that it reaches", async t => {
+  const { widgets, sent } = setUp([], path)
+  const elsewhere = { namespace: 'db', name: 'a' }
+  const calls = [it => it.get(elsewhere), it => it.delete(elsewhere), it => it.patch(elsewhere, {})]
+  for (const call of [...calls, it => it.create({ metadata: elsewhere }), it => it.update({ metadata: elsewhere })]) {
+    await t.rejects(call(widgets), { code: 'VIGIL_INVALID_OPTION', message: /cannot reach "db"/ }, String(call))
+  }
+  t.strictSame(sent, [])
 })
 
 t.test('a delete resolves to one shape, whatever the server answers', async t => {

@@ -21,3 +21,8 @@ export function selectFields(object, fields) {
     [...identity, ...fields].map(path => (Array.isArray(path) ? path : path.split('.'))),
   )
 }
+
+/** As a watch, list or informer gives an object of which that option has left something out. */
+export function marked(object, by = 'fields', more) {
+  return { ...object, [Symbol.for('kubevigil.partial')]: { by, ...more } }
+}

@@ -12,7 +12,7 @@ const [ok, conflict, exists, invalid, missing] = [
   '422 BAD_REQUEST',
   '404 NOT_FOUND',
 ]
-const [malformed, unsupported] = ['400 BAD_REQUEST', '415 HTTP']
+const [malformed, unsupported, lacking] = ['400 BAD_REQUEST', '415 HTTP', '404 UNKNOWN_RESOURCE']
 const [dryRun, status] = [{ dryRun: true }, { subresource: 'status' }]
 const [ada, bob] = [{ fieldManager: 'ada' }, { fieldManager: 'bob' }]
 const wrongUid = { preconditions: { uid: '00000000-0000-0000-0000-000000000000' } }
@@ -48,10 +48,11 @@ const everyday = [
     'CONFLICT',
   ],
   [
-    'which the server itself lets through',
+    'or with that uid in its body',
     it => it.patch(a, { metadata: wrongUid.preconditions, status: { n: 2 } }, status),
-    ok,
+    'CONFLICT',
   ],
+  ['a status patch by an old key', (it, { first }) => it.patch(first.metadata, { status: { n: 2 } }, status), ok],
   [
     'a status patch with the right uid',
     (it, { last }) => it.patch(a, { status: { n: 3 } }, { ...status, preconditions: { uid: last.metadata.uid } }),
@@ -68,7 +69,7 @@ const everyday = [
     invalid,
   ],
   ['an owner with no uid', it => it.patch(a, { metadata: { ownerReferences: [{ ...owner('x'), uid: '' }] } }), invalid],
-  ['an unknown subresource', it => it.patch(a, {}, { subresource: 'other' }), missing],
+  ['an unknown subresource', it => it.patch(a, {}, { subresource: 'other' }), lacking],
   ['a delete from an old version', (it, { first }) => it.delete(a, oldVersion(first)), conflict],
   ['a delete with the wrong uid', it => it.delete(a, wrongUid), conflict],
   ['a dry delete', it => it.delete(a, dryRun), ok],
@@ -158,7 +159,7 @@ const configMaps = [
   ['it needs no version', it => it.update(object('a', { data: { x: '2' } })), ok],
   ['a strategic patch of a map', it => it.patch(a, { data: { x: null, y: '1' } }, { type: 'strategic' }), ok],
   ['an apply conflicts with a patch', it => it.apply(object('a', { data: { y: '2' } }), ada), conflict],
-  ['it has no status', it => it.patch(a, {}, status), missing],
+  ['it has no status', it => it.patch(a, {}, status), lacking],
   ['a delete answers with a Status', it => it.delete(a), ok],
 ]
 
@@ -171,6 +172,11 @@ const leases = [
   ['it needs a version', it => it.update(object('a', lease('eve'))), invalid],
   ['a delete', it => it.delete(a), ok],
   ['a renewal of a deleted one', (it, { last }) => it.update(last), conflict],
+  [
+    'nor one with only its version',
+    (it, { last }) => it.update(object('a', lease('eve'), oldVersion(last).preconditions)),
+    'NOT_FOUND',
+  ],
   ['an update with no uid creates', it => it.update(object('a', lease('eve'))), ok],
 ]
 

@@ -27,7 +27,7 @@ t.test('what is not implemented is refused, and changes nothing', async t => {
     it => it.delete(a, { propagationPolicy: 'Foreground' }),
     it => it.delete(a, { propagationPolicy: 'Orphan' }),
     it => it.delete(a, { gracePeriodSeconds: 30 }),
-    it => it.get(a, { subresource: 'log' }),
+    it => it.get(a, { subresource: 'scale' }),
     it => it.create({ metadata: a }, { subresource: 'eviction' }),
   ]) {
     await t.rejects(

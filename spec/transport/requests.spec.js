@@ -475,7 +475,7 @@ t.test('a bad request is refused before it is sent, and no secret is quoted', as
     [{ headers: { authorization: ['secret', 'secret'] } }, /cannot be sent/],
     [{ headers: { count: 1 } }, /text/],
     [{ body: 'secret' }, /GET request cannot have a body/],
-    [{ method: 'POST', body: circular }, /JSON value/],
+    [{ method: 'POST', body: circular }, /at \.self holds itself/],
     [{ method: 'POST', body: Readable.from([]) }, /stream/],
   ]
   for (const [request, message] of rows) {

@@ -1,5 +1,6 @@
 import { invalidOption } from '../../api/errors.js'
 import type { ObjectMeta } from '../../api/objects.js'
+import { markPartial, type PartialMark, partialMarkOf } from '../../api/partial.js'
 import { named } from '../../source/named.js'
 import { sameContent } from '../../watch/events/content-hash.js'
 import { joinBriefly, textOf } from '../../wire/bytes.js'
@@ -48,6 +49,7 @@ function alone(object: Arrived | Packed, { pieces, isFrame }: Json): Packed {
 export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): Form<Packed> {
   const pages = new Pages()
   let latestLabels: ObjectMeta['labels']
+  let mark: PartialMark | undefined
 
   /** The text is taken now, since the bytes may move or be freed before it is parsed. */
   const decoderOf = ({ bytes, isFrame, apiVersion, kind }: Packed): (() => Arrived) => {
@@ -55,7 +57,7 @@ export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): 
     return () => {
       const object = (isFrame ? JSON.parse(text).object : JSON.parse(text)) as Arrived
       if (omitManagedFields) dropManagedFields(object)
-      return named(object, apiVersion || kind ? { apiVersion, kind } : undefined)
+      return markPartial(named(object, apiVersion || kind ? { apiVersion, kind } : undefined), mark)
     }
   }
   const read = (packed: Packed): Arrived => decoderOf(packed)()
@@ -64,6 +66,7 @@ export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): 
   return {
     hold(object, held = new Packed()) {
       const { pieces, isFrame } = jsonOf(object)
+      mark = partialMarkOf(object)
       pages.write(describe(held, object, isFrame), pieces)
       const { labels } = held.metadata
       // A copy, since a subclass's may be frozen.
@@ -76,6 +79,7 @@ export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): 
       if (held) pages.free(held)
       return last
     },
+    labelsOf: held => held.metadata.labels,
     lasting,
     read,
     delivered(event) {

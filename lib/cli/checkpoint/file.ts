@@ -2,6 +2,7 @@ import { open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/p
 import { messageOf } from '../../api/errors.js'
 import { isRecord } from '../../api/objects.js'
 import type { Checkpoint } from '../../index.js'
+import { lock } from './lock.js'
 
 /** One checkpoint for each target's key. */
 export type Checkpoints = Record<string, Checkpoint>
@@ -13,6 +14,7 @@ export type CheckpointTexts = Record<string, AsyncIterable<string>>
 export class CheckpointFile {
   readonly #name: string
   #path: string
+  #unlock: (() => void) | undefined
 
   constructor(name: string) {
     this.#name = this.#path = name
@@ -20,9 +22,10 @@ export class CheckpointFile {
 
   /** Undefined for a missing or empty file. Fails now if the file could not be saved later. */
   async load(keys: string[]): Promise<Checkpoints | undefined> {
+    await this.#lock()
     let text
     try {
-      text = await this.#read()
+      text = await readFile(this.#path, 'utf8').catch(ifMissing(''))
       await this.#writeDraft('')
       await rm(this.#draft)
     } catch (error) {
@@ -45,20 +48,27 @@ export class CheckpointFile {
     }
   }
 
-  get #draft(): string {
-    return `${this.#path}.kubevigil-draft`
+  /** Lets another command have the file. The end of the process does that too. */
+  close(): void {
+    this.#unlock?.()
   }
 
-  async #read(): Promise<string> {
+  /** Two commands would each skip the events that the other has printed. */
+  async #lock(): Promise<void> {
     try {
       // Saving replaces the path: a link must survive that, and a device must never meet it.
-      this.#path = await realpath(this.#name)
-      if (!(await stat(this.#path)).isFile()) throw new Error('it is not a regular file')
-      return await readFile(this.#path, 'utf8')
+      this.#path = await realpath(this.#name).catch(ifMissing(this.#name))
+      const stats = await stat(this.#path).catch(ifMissing(undefined))
+      if (stats && !stats.isFile()) throw new Error('it is not a regular file')
+      this.#unlock = await lock(this.#path)
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error
-      return ''
+      throw this.#failure('use', error)
     }
+    if (!this.#unlock) throw new Error(`The checkpoint file ${this.#name} is in use by another command; name another.`)
+  }
+
+  get #draft(): string {
+    return `${this.#path}.kubevigil-draft`
   }
 
   async #writeDraft(text: string | AsyncIterable<string>): Promise<void> {
@@ -80,6 +90,10 @@ export class CheckpointFile {
   #refusal(why: string): Error {
     return new Error(`The checkpoint file ${this.#name} ${why}; name another, or delete it to start afresh.`)
   }
+}
+
+function ifMissing<T>(fallback: T): (error: NodeJS.ErrnoException) => Promise<T> {
+  return async error => (error.code === 'ENOENT' ? fallback : Promise.reject(error))
 }
 
 async function* textOf(watches: CheckpointTexts): AsyncGenerator<string> {

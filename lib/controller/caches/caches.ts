@@ -69,7 +69,8 @@ export class Caches {
   /** The object to reconcile under this key. */
   find(key: string): Item | undefined {
     const { name, namespace } = splitKey(key)
-    return this.#caches[0]!.informer.get(name, namespace)
+    const { informer } = this.#caches[0]!
+    return informer.covers(namespace) ? informer.get(name, namespace) : undefined
   }
 
   /** One key for each object, however it was named, or two reconciles of it could run at once. */
@@ -88,9 +89,18 @@ export class Caches {
   /** A resource may be named several times, with different selectors. Its caches are read as one. */
   viewOf(resource: Resource): Pick<Informer, 'get' | 'list'> {
     const informers = this.#informersOf(resource)
+    // Where none covers the namespace, the first says so.
+    const covering = (namespace: string | undefined): Informer[] => {
+      const found = informers.filter(informer => informer.covers(namespace))
+      return found[0] ? found : informers
+    }
     return {
-      get: (name, namespace) => informers.map(informer => informer.get(name, namespace)).find(Boolean),
-      list: query => unionOf(informers.map(informer => informer.list(query))),
+      get: (name, namespace) =>
+        covering(splitKey(String(name)).namespace ?? namespace).reduce<Item | undefined>(
+          (found, informer) => found ?? informer.get(name, namespace),
+          undefined,
+        ),
+      list: query => unionOf(covering(query?.namespace).map(informer => informer.list(query))),
     }
   }
 
@@ -100,7 +110,7 @@ export class Caches {
     const informers = this.#caches.flatMap(cache => (groupKindOf(cache.resolved) === groupKind ? cache.informer : []))
     const holds = async (informer: Informer): Promise<boolean> => {
       await informer.seen(written, { signal })
-      return informer.get(name, namespace) !== undefined
+      return informer.covers(namespace) && informer.get(name, namespace) !== undefined
     }
     // A cache that has closed needs no waiting for: the next will be listed later.
     return (await Promise.all(informers.map(informer => holds(informer).catch(() => false)))).includes(true)

@@ -5,7 +5,7 @@ import { isPathSegment } from '../../api/paths.js'
 import { onAbort } from '../../api/signals.js'
 import type { Client } from '../../client/client.js'
 import type { ObjectKey, ResourceClient } from '../../resource/writes-types.js'
-import { resourceClient } from '../../resource/writes.js'
+import { ownWrite, resourceClient } from '../../resource/writes.js'
 import { ErrorLog } from '../error-log.js'
 import { aClock, checkCall } from '../rules.js'
 import { settlesWithin } from '../waiting.js'
@@ -192,7 +192,7 @@ class Elector implements Election {
 
   /** One request that hangs must leave time for another before the deadline. */
   #bounds(): { signal: AbortSignal; timeoutMs: number } {
-    return { signal: this.#closing.signal, timeoutMs: this.#timing.renewDeadlineMs / 2 }
+    return { ...ownWrite, signal: this.#closing.signal, timeoutMs: this.#timing.renewDeadlineMs / 2 }
   }
 
   #failed(error: VigilError): void {
@@ -207,7 +207,7 @@ class Elector implements Election {
     const { renewDeadlineMs } = this.#timing
     // While the work goes on, the others must wait for the Lease to run out.
     if (this.#work && !(await settlesWithin(this.#work, renewDeadlineMs, this.#clock))) return
-    const bounds = { timeoutMs: renewDeadlineMs / 2 }
+    const bounds = { ...ownWrite, timeoutMs: renewDeadlineMs / 2 }
     // A renewal that was cut short may land between the read and the write.
     for (let attempt = 0; attempt < 2 && this.#mayHold; attempt++) {
       try {

@@ -3,6 +3,7 @@ import { amend, invalidOption, type VigilError } from '../../api/errors.js'
 import type { KubeObject } from '../../api/objects.js'
 import { aFunction, aString, aText, checkOptions, type Rule } from '../../api/options.js'
 import type { Client } from '../../client/client.js'
+import { ownWrite } from '../../resource/writes.js'
 import type { ResourceClient } from '../../resource/writes-types.js'
 import { ErrorLog } from '../error-log.js'
 import { aClock, checkCall } from '../rules.js'
@@ -16,7 +17,7 @@ const maxObjects = 4096
 const maxSeriesPerObject = 16
 const maxPending = 1000
 const maxMessageChars = 1024
-const timeoutMs = 10_000
+const writeOptions = { ...ownWrite, timeoutMs: 10_000 }
 
 const aType: Rule = ['"Normal" or "Warning"', value => value === 'Normal' || value === 'Warning']
 
@@ -69,7 +70,7 @@ export class EventRecorder {
     const said = {
       type: event.type ?? 'Normal',
       reason: event.reason,
-      message: event.message?.slice(0, maxMessageChars),
+      message: event.message?.slice(0, maxMessageChars).replace(/\p{Cs}/gu, '\ufffd'),
     }
 
     // Warnings have a budget of their own, so that routine events cannot use it up.
@@ -96,7 +97,7 @@ export class EventRecorder {
     const { namespace = 'default' } = involvedObject
     const latest = { count: series.count, lastTimestamp: timestamp(this.#clock.wallTime()) }
     try {
-      if (series.name) return void (await this.#events.patch({ namespace, name: series.name }, latest, { timeoutMs }))
+      if (series.name) return void (await this.#events.patch({ namespace, name: series.name }, latest, writeOptions))
     } catch (error) {
       // The server drops an Event after an hour.
       if ((error as VigilError).code !== 'VIGIL_NOT_FOUND') throw error
@@ -115,7 +116,7 @@ export class EventRecorder {
       source: { component: this.#component },
       reportingComponent: this.#component,
     }
-    series.name = (await this.#events.create(event, { timeoutMs })).metadata.name
+    series.name = (await this.#events.create(event, writeOptions)).metadata.name
   }
 }
 

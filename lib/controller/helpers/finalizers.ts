@@ -1,5 +1,7 @@
 import { invalidOption } from '../../api/errors.js'
 import type { Delivered, KubeObject, StandardMeta } from '../../api/objects.js'
+import { partialMarkOf } from '../../api/partial.js'
+import { ownWrite } from '../../resource/writes.js'
 import type { ResourceClient } from '../../resource/writes-types.js'
 
 /** Resolves to the object as it then is. It writes only if the finalizer is missing. */
@@ -29,9 +31,20 @@ async function setFinalizer<T extends KubeObject>(
   if (typeof objects?.patch !== 'function' || !object?.metadata?.resourceVersion || !finalizer) {
     throw invalidOption('Give what resource() returned, an object as the server gave it, and the name of a finalizer.')
   }
-  const { finalizers: before = [], resourceVersion }: StandardMeta = object.metadata
+  const { resourceVersion, uid } = object.metadata
+  let { finalizers: before = [] }: StandardMeta = object.metadata
+  const by = partialMarkOf(object)?.by
+  // `fields` keeps all of the list or none, and a transform may keep any part.
+  const mayLackSome = by === 'transform' || (by === 'fields' && before.length === 0)
+  if (mayLackSome && !(wanted && before.includes(finalizer))) {
+    const whole = await objects.get(object.metadata)
+    // If it has gone or been replaced, the patch says so.
+    if (whole?.metadata.uid === uid) before = (whole.metadata as StandardMeta).finalizers ?? []
+    else if (!wanted) return object
+  }
   if (before.includes(finalizer) === wanted) return object
   const finalizers = wanted ? [...before, finalizer] : before.filter(each => each !== finalizer)
   // The patch replaces the whole list, so without the version it could undo another controller's change.
-  return objects.patch(object.metadata, { metadata: { finalizers } }, { preconditions: { resourceVersion } })
+  const options = { ...ownWrite, preconditions: { resourceVersion } }
+  return objects.patch(object.metadata, { metadata: { finalizers } }, options)
 }

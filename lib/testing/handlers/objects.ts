@@ -33,6 +33,10 @@ export async function serveObject(store: Store, collection: Collection, exchange
   let answer: Answer
   if (method === 'GET') answer = [200, store.get(collection, name!, namespace)]
   else {
+    // With no schemas there is nothing to validate fields against.
+    if (!/^(|Strict|Warn|Ignore)$/.test(query.fieldValidation ?? '')) {
+      throw new Refusal(422, 'fieldValidation takes only "Strict", "Warn" or "Ignore"')
+    }
     const write = new Write(store, collection, isDryRun(query.dryRun))
     if (method === 'PATCH') answer = patch(write, exchange, body)
     else if (typeOf(exchange) !== 'application/json') throw new Refusal(415, 'the test server takes only JSON here')

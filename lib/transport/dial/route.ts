@@ -1,7 +1,7 @@
-import type { RouteSettings } from '../../api/connection.js'
+import type { ConnectionSettings } from '../../api/connection.js'
 import { invalidOption } from '../../api/errors.js'
 import { chooseProxy, type Environment, hostOf, isLoopback } from './proxy-choice.js'
-import { baseOf, parseServer } from '../portable/server-url.js'
+import { baseOf, checkConfidential, parseServer } from '../portable/server-url.js'
 
 /** The way to one server. */
 export interface Route {
@@ -18,7 +18,7 @@ export interface Route {
   readonly compress: 'reads' | 'pages' | 'nothing'
 }
 
-export function routesOf(settings: RouteSettings, environment: Environment): Route[] {
+export function routesOf(settings: ConnectionSettings, environment: Environment): Route[] {
   const { server, servers = [], proxyUrl, disableCompression } = settings
   if (Boolean(server) === servers.length > 0) {
     throw invalidOption('Give either "server", a URL, or "servers", the URLs of its replicas.')
@@ -27,8 +27,10 @@ export function routesOf(settings: RouteSettings, environment: Environment): Rou
   if (urls.some(url => url.protocol !== urls[0]!.protocol)) {
     throw invalidOption('"servers" mixes https:// and http://, so a failover would drop TLS. Use one of them.')
   }
+  const hasSecret = settings.token ?? settings.tokenFile ?? settings.username ?? settings.credentials
   return urls.map(url => {
     const proxy = chooseProxy(url, proxyUrl, environment)
+    if (hasSecret && !settings.allowPlainHttp) checkConfidential(url, proxy !== undefined)
     const base = baseOf(url)
     const secure = url.protocol === 'https:'
     return {

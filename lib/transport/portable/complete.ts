@@ -16,7 +16,7 @@ export function completeTransport(transport: Transport, clock: Clock = systemClo
   const closed = new AbortController()
   let closing: Promise<void> | undefined
   const send = async (request: TransportRequest): Promise<TransportResponse> =>
-    completeResponse(await transport.request(request), limits)
+    completeResponse(await transport.request(request), request, limits)
   const complete: ClientTransport = {
     limits,
     host: transport.host,

@@ -2,7 +2,7 @@ import { type Clock, systemClock } from '../../api/clock.js'
 import { closedError, invalidOption, messageOf, VigilError } from '../../api/errors.js'
 import { done, iteratorOver } from '../../api/iteration.js'
 import { limitError, type Limits, resolveLimits } from '../../api/limits.js'
-import { aFunction, anObject, aText, checkOptions, either } from '../../api/options.js'
+import { aBoolean, aFunction, anObject, aText, checkOptions, either } from '../../api/options.js'
 import { onAbort } from '../../api/signals.js'
 import type { ClientTransport, RawResponse, TransportRequest } from '../../api/transport.js'
 import { completeTransport } from './complete.js'
@@ -10,7 +10,7 @@ import { Exchange } from './exchange.js'
 import { codeOf, dialError, lostError, reasonOf } from './network-errors.js'
 import { checkHeaders, isHeaderValue, type Outgoing, prepareRequest, shortenWatch } from './request.js'
 import { discardBody } from './response.js'
-import { baseOf, fingerprint, parseServer } from './server-url.js'
+import { baseOf, checkConfidential, fingerprint, parseServer } from './server-url.js'
 
 export interface FetchTransportOptions {
   /** A URL, which may have a path prefix. */
@@ -21,6 +21,8 @@ export interface FetchTransportOptions {
   fetch?: (url: string, init: RequestInit) => Promise<Response>
   /** Sent with every request. */
   headers?: Record<string, string>
+  /** Lets a token go to an `http://` server that is not on loopback. */
+  allowPlainHttp?: boolean
   limits?: Partial<Limits>
   /** Names the cluster in checkpoints, in place of its URL. */
   clusterId?: string
@@ -38,13 +40,16 @@ export function buildFetchTransport(options: FetchTransportOptions, clock: Clock
     token: either(aText, aFunction),
     fetch: aFunction,
     headers: anObject,
+    allowPlainHttp: aBoolean,
     limits: anObject,
     clusterId: aText,
   })
   const { token, clusterId, fetch = globalThis.fetch } = options
   if (!fetch) throw invalidOption('This runtime has no fetch. Pass one as the "fetch" option.')
-  const base = baseOf(parseServer(options.server))
+  const url = parseServer(options.server)
+  const base = baseOf(url)
   const defaultHeaders = checkHeaders(options.headers)
+  if ((token ?? defaultHeaders.authorization) && !options.allowPlainHttp) checkConfidential(url)
   const limits = resolveLimits(options.limits)
   const open = new Set<Exchange>()
 

@@ -1,4 +1,5 @@
-import { invalidOption, messageOf } from '../../api/errors.js'
+import { invalidOption } from '../../api/errors.js'
+import { jsonBody } from '../../api/json-body.js'
 import { aDuration, anObject, aSignal, aString, checkOptions, type Rule } from '../../api/options.js'
 import { requestTarget } from '../../api/paths.js'
 import { type ConnectionObserver, type TransportRequest, unguardedWatchMs } from '../../api/transport.js'
@@ -90,20 +91,7 @@ function encodeBody(body: unknown): Uint8Array | undefined {
   if (body === undefined) return undefined
   if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength)
   if (body instanceof ArrayBuffer) return new Uint8Array(body)
-  return new TextEncoder().encode(typeof body === 'string' ? body : toJson(body))
-}
-
-function toJson(body: unknown): string {
-  let problem = 'it is a function, a stream or a blob'
-  try {
-    // These would otherwise go out as "{}".
-    const isStream = Symbol.asyncIterator in Object(body) || typeof (body as Blob | null)?.stream === 'function'
-    const text = isStream ? undefined : JSON.stringify(body)
-    if (text !== undefined) return text
-  } catch (error) {
-    problem = messageOf(error)
-  }
-  throw invalidOption(`The body must be text, bytes or a JSON value, but ${problem}.`)
+  return new TextEncoder().encode(typeof body === 'string' ? body : jsonBody(body))
 }
 
 /** For a connection with no PING: a watch's target with a short lifetime, so that its end proves life. */

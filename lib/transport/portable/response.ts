@@ -1,6 +1,8 @@
 import { readJson, readText } from '../../api/body.js'
+import type { VigilError } from '../../api/errors.js'
 import type { Limits } from '../../api/limits.js'
-import type { RawResponse, TransportResponse } from '../../api/transport.js'
+import { discreet } from '../../api/secrets.js'
+import type { RawResponse, TransportRequest, TransportResponse } from '../../api/transport.js'
 
 /** Frees a body, read or not. A stream that has already failed is as free as it can be. */
 export async function discardBody(body: AsyncIterable<Uint8Array>): Promise<void> {
@@ -15,7 +17,11 @@ export async function discardBody(body: AsyncIterable<Uint8Array>): Promise<void
 }
 
 /** Gives a response the ways to read its body, keeping any that it has. */
-export function completeResponse(raw: RawResponse, limits: Readonly<Limits>): TransportResponse {
+export function completeResponse(
+  raw: RawResponse,
+  request: TransportRequest,
+  limits: Readonly<Limits>,
+): TransportResponse {
   const { status, headers, body, link } = raw
   const own = raw as Partial<TransportResponse>
   return {
@@ -24,7 +30,10 @@ export function completeResponse(raw: RawResponse, limits: Readonly<Limits>): Tr
     body,
     link,
     text: own.text?.bind(raw) ?? (() => readText(body, limits)),
-    json: own.json?.bind(raw) ?? (() => readJson(raw, body, limits)),
+    json: <T>() =>
+      (own.json?.<T>() ?? readJson<T>(raw, body, limits)).catch((error: VigilError) =>
+        Promise.reject(discreet(error, request.method, request.path)),
+      ),
     discard: own.discard?.bind(raw) ?? (() => discardBody(body)),
   }
 }

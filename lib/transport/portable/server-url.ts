@@ -12,6 +12,16 @@ export function parseServer(server: string): URL {
   return url
 }
 
+/** For a request that carries a token or a password: throws unless nobody on the way could read it. */
+export function checkConfidential(url: URL, isProxied = false): void {
+  const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname)
+  if (url.protocol === 'https:' || (isLoopback && !isProxied)) return
+  throw invalidOption(
+    `The credentials would go in the clear to ${url.origin}${isProxied ? ', through a proxy' : ''}. ` +
+      'Use an https:// server, or set allowPlainHttp: true if plain HTTP is meant.',
+  )
+}
+
 /** The origin and path prefix, with no slash at the end. */
 export function baseOf(url: URL): string {
   return url.origin + url.pathname.replace(/\/+$/, '')

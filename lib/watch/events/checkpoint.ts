@@ -69,6 +69,15 @@ export function checkHonourable(event: WatchEvent | undefined, recent: readonly 
   )
 }
 
+/** Without `ack`, asking for an event says that the last one is finished, which several workers do not mean. */
+export function checkOneAtATime(overlap: { readonly isSeen: boolean } | undefined): void {
+  if (!overlap?.isSeen) return
+  throw refusal(
+    'cannot tell which events are finished, since calls of next() have overlapped',
+    'For several workers, use option ack: "manual", and pass each event to ack() when it is done.',
+  )
+}
+
 /** The rest of the check, once discovery and the transport have answered. */
 export function checkOrigin(saved: Origin, actual: Origin): void {
   if (saved.resource !== null && saved.resource !== actual.resource) {

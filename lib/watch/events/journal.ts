@@ -1,5 +1,6 @@
 import { VigilError } from '../../api/errors.js'
 import { type AnyObject, type Delivered, keyOf, splitKey } from '../../api/objects.js'
+import { markPartial, type PartialMark } from '../../api/partial.js'
 import { thresholds } from '../../api/thresholds.js'
 import { compareVersions } from '../../api/versions.js'
 import { named, type ObjectType } from '../../source/named.js'
@@ -13,6 +14,11 @@ import type { Outbox } from './outbox.js'
 /** Whether an object's content differs from what the consumer was given under the same version. */
 export type Differs = (object: Delivered<AnyObject>) => boolean
 
+interface Server {
+  readonly type: ObjectType | undefined
+  readonly mark?: PartialMark
+}
+
 // An object with no version is tracked by its content instead.
 const contentPrefix = 'content:'
 const maxHeldBack = 1024
@@ -24,22 +30,25 @@ export class Journal {
   version: string | null = null
   /** Whether a `SYNCED` was ever posted, here or before the checkpoint. */
   everSynced = false
+  /** What the objects have shown, for where discovery is not asked. */
+  hasNamespaces = false
 
   readonly #ledger = new Ledger()
-  readonly #server: { readonly type: ObjectType | undefined }
+  readonly #server: Server
   readonly #inShard: (uid: string) => boolean
   /** From the first object that takes over a known name, a list waits until it shows that the namesake is gone. */
   readonly #heldBack = new Map<string, Delivered<AnyObject>>()
   /** For stubs, where the objects do not come from the server. */
   #seenType: ObjectType | undefined
 
-  constructor(outbox: Outbox, server: { type: ObjectType | undefined }, shard?: Shard, saved?: CheckpointScope) {
+  constructor(outbox: Outbox, server: Server, shard?: Shard, saved?: CheckpointScope) {
     this.outbox = outbox
     this.#server = server
     this.#inShard = shardFilter(shard)
     if (!saved) return
     this.version = saved.resourceVersion
     this.everSynced = saved.synced
+    this.hasNamespaces = saved.objects[0]?.[0].includes('/') ?? false
     for (const [key, uid, version] of saved.objects) this.#ledger.set(key, markOf(uid, version))
   }
 
@@ -88,10 +97,11 @@ export class Journal {
 
   /** `mayWait` is given for the objects of a list. */
   present(raw: AnyObject, differs?: Differs, mayWait?: boolean): void {
-    const object = named(raw, this.#server.type)
+    const object = markPartial(named(raw, this.#server.type), this.#server.mark)
     const { name, namespace, uid = '', resourceVersion } = object.metadata
     if (!this.#inShard(uid)) return
     this.#seenType ??= { apiVersion: object.apiVersion, kind: object.kind }
+    this.hasNamespaces = !!namespace
     const key = keyOf(name, namespace)
     const known = this.#ledger.get(key)
     const isSuccessor = known !== undefined && !hasUid(known, uid)
@@ -108,7 +118,7 @@ export class Journal {
   }
 
   absent(raw: AnyObject): void {
-    const object = named(raw, this.#server.type)
+    const object = markPartial(named(raw, this.#server.type), this.#server.mark)
     const { name, namespace, uid = '' } = object.metadata
     const key = keyOf(name, namespace)
     const known = this.#ledger.get(key)

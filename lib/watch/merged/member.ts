@@ -1,6 +1,5 @@
 import { iteratorOver } from '../../api/iteration.js'
 import type { Source } from '../../source/types.js'
-import { draftOf } from '../events/sealing.js'
 import type { Draft, Owner, Watch, WatchEvent } from '../types.js'
 
 /** One namespace of a merged watch. */
@@ -36,9 +35,8 @@ export class Member {
     this.machine = build(this.#owner)
   }
 
-  /** A factory may have built the machine without its owner. */
   draft(event: WatchEvent | undefined): Draft {
-    return this.#owner.draft?.(event) ?? draftOf(this.machine.checkpoint(event))
+    return this.#owner.draft!(event)
   }
 
   /** Leaving and coming back are both a relist, so the ledger gives the exact events and checkpoints stay valid. */
@@ -47,7 +45,7 @@ export class Member {
     this.#hasLeft = !isPresent
     this.isEmptied = false
     this.isChanging = true
-    this.#owner.restart?.()
+    this.#owner.restart!()
   }
 
   /** A namespace that has left may no longer be readable, so the server is not asked. */

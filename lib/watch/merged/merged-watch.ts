@@ -1,7 +1,8 @@
 import { type Clock, systemClock } from '../../api/clock.js'
-import { alreadyConsumed, done, iteratorOver, Takers } from '../../api/iteration.js'
+import { alreadyConsumed, done, iteratorOver, Overlap, Takers } from '../../api/iteration.js'
 import type { Host } from '../../api/transport.js'
-import { checkHonourable, selectionOf } from '../events/checkpoint.js'
+import { checkCovered } from '../../source/coverage.js'
+import { checkHonourable, checkOneAtATime, selectionOf } from '../events/checkpoint.js'
 import { chunksOf, seal } from '../events/sealing.js'
 import { ackWindowOf, checkAck } from '../options.js'
 import type { Checkpoint, Draft, MachineOptions, SyncedEvent, Watch, WatchEvent, WatchStatus } from '../types.js'
@@ -31,6 +32,7 @@ export class MergedWatch implements Watch {
 
   readonly #options: MachineOptions
   readonly #takers = new Takers<WatchEvent>(() => this.#poll())
+  readonly #overlap = new Overlap()
   readonly #arrivals: Arrival[] = []
   /** What the first `SYNCED` waits for: members, and with undefined the set of members itself. */
   readonly #unsynced = new Set<Member | undefined>([undefined])
@@ -69,8 +71,10 @@ export class MergedWatch implements Watch {
   }
 
   has(name: string, namespace?: string): boolean {
-    if (namespace === undefined && this.members.size === 1) [namespace] = this.members.keys()
-    return namespace !== undefined && this.members.get(namespace)?.machine.has(name) === true
+    const watched = this.fixedNamespaces
+    if (namespace === undefined && watched?.length === 1) [namespace] = watched
+    checkCovered('has()', namespace, watched)
+    return this.members.get(namespace!)?.machine.has(name) === true
   }
 
   checkpoint(event?: WatchEvent): Checkpoint {
@@ -113,7 +117,7 @@ export class MergedWatch implements Watch {
     }
     this.#consumer.askedAt = this.#clock.now()
     this.#take()
-    return this.#takers.next()
+    return this.#overlap.note(this.#takers.next())
   }
 
   [Symbol.asyncIterator](): AsyncIterableIterator<WatchEvent> {
@@ -127,6 +131,10 @@ export class MergedWatch implements Watch {
 
   versionIn(namespace = ''): string | null {
     return this.members.get(namespace)?.machine.versionIn() ?? null
+  }
+
+  protected get fixedNamespaces(): string[] | undefined {
+    return [...this.members.keys()]
   }
 
   /** Called by the first `next()`. */
@@ -164,6 +172,7 @@ export class MergedWatch implements Watch {
   }
 
   #draft(event: WatchEvent | undefined): Draft {
+    if (!this.#options.ack) checkOneAtATime(this.#overlap)
     const inHand = this.#inHand
     // Only the event in hand can still be left out, so once that is taken only the last one can be honoured.
     const [before, last] = this.#recent.map(each => each.delivered)

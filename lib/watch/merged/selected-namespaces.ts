@@ -34,6 +34,10 @@ export class SelectedNamespaces extends MergedWatch {
     await Promise.all([this.#namespaces.close(), super.close()])
   }
 
+  protected override get fixedNamespaces(): undefined {
+    return undefined
+  }
+
   protected override begin(): void {
     this.#follow().then(
       () => this.close(),

@@ -58,8 +58,8 @@ export class Reporter {
     }
   }
 
-  callbackFailed(name: string, thrown: unknown): void {
-    const error = new VigilError('VIGIL_CALLBACK', `Your ${name} failed: ${messageOf(thrown)}`, {
+  callbackFailed(name: string, thrown: unknown, said = messageOf(thrown)): void {
+    const error = new VigilError('VIGIL_CALLBACK', `Your ${name} failed: ${said}`, {
       phase: this.#phase(),
       cause: thrown,
     })

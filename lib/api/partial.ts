@@ -1,0 +1,31 @@
+import { isRecord } from './objects.js'
+
+/**
+ * Marks an object that is only a part of the server's, which writing it back would erase. A spread copies a symbol,
+ * and JSON and `Object.keys` do not show it. It is registered, since both module formats may be loaded.
+ */
+export const partialKey: unique symbol = Symbol.for('kubevigil.partial')
+
+export interface PartialMark {
+  /** The option that left something out. */
+  readonly by: 'fields' | 'transform' | 'metadataOnly' | 'table'
+  /** The real type of an object that says `PartialObjectMetadata`, where discovery has told it. */
+  readonly type?: { readonly apiVersion: string; readonly kind: string }
+}
+
+type Markable = { [partialKey]?: PartialMark }
+
+export function partialMarkOf(object: unknown): PartialMark | undefined {
+  return (object as Markable | null | undefined)?.[partialKey]
+}
+
+/** Gives the value itself, or a copy of one that is frozen. */
+export function markPartial<T>(value: T, mark: PartialMark | undefined): T {
+  if (!mark || !isRecord(value) || partialMarkOf(value) === mark) return value
+  if (Object.isExtensible(value)) {
+    ;(value as Markable)[partialKey] = mark
+    return value
+  }
+  // A copy of an instance would lack its private fields.
+  return Object.getPrototypeOf(value) === Object.prototype ? Object.freeze({ ...value, [partialKey]: mark }) : value
+}
