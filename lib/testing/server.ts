@@ -118,7 +118,7 @@ export async function startTestServer(options: TestServerOptions = {}): Promise<
       return { ...counts, connections: relay.connections }
     },
     get openWatches() {
-      return watches.open.size
+      return [...watches.open].filter(({ exchange }) => !exchange.isCheck).length
     },
 
     close,

@@ -30,7 +30,8 @@ export async function route(exchange: Exchange, backend: Backend): Promise<void>
     if (needsStore && replicas.suffers(exchange, 'store')) {
       return replicas.holdUntilHealed(exchange, () => void route(exchange, backend))
     }
-    if (query.kubevigil === 'check' && replicas.suffers(exchange, 'cache')) await replicas.awaitCache(exchange)
+    const isConsistentRead = exchange.isCheck && !query.resourceVersion
+    if (isConsistentRead && replicas.suffers(exchange, 'cache')) await replicas.awaitCache(exchange)
     if (kind === 'probe') checkReached(store, namedRevision(store, query) ?? 0, replicas.cachedRevision(exchange))
     if (kind === 'watch') watches.serve(collection, exchange)
     else if (kind === 'other') await serveObject(store, collection, exchange)
