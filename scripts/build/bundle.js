@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs'
+import { isBuiltin } from 'node:module'
 import { basename, dirname, join } from 'node:path'
 import { build, transform } from 'esbuild'
 import { command, entries, root, sourceOf } from './entries.js'
 
 const target = 'node20'
+const shells = ['logs', 'exec', 'port-forward', 'controller', 'compat']
 
 /**
  * esbuild makes a chunk for each set of entries and lazy modules that share code: twenty files to load on import.
@@ -12,16 +14,31 @@ const target = 'node20'
 const fewChunks = {
   name: 'few-chunks',
   setup({ onResolve, onLoad }) {
-    const outer = new Set(['controller/index', 'compat/index', command.module].map(sourceOf))
+    const outer = new Set([...shells.map(room => `${room}/index`), command.module].map(sourceOf))
     onResolve({ filter: /^\./ }, ({ kind, resolveDir, path }) => {
       if (kind === 'dynamic-import') outer.add(join(resolveDir, path).replace(/\.js$/, '.ts'))
     })
     onLoad({ filter: /\.ts$/ }, ({ path }) => {
       if (!outer.has(path)) return
       const isIn = room => path.startsWith(dirname(sourceOf(`${room}/index`)))
-      const beneath = sourceOf(isIn('transport') ? 'transport/index' : isIn('controller') ? 'core' : 'index')
+      const beneath = sourceOf(
+        isIn('transport') ? 'transport/index' : isIn('controller') || isIn('logs') ? 'core' : 'index',
+      )
       return { contents: `${readFileSync(path, 'utf8')}\nimport ${JSON.stringify(beneath)}\n`, loader: 'ts' }
     })
+  },
+}
+
+/** `ws` is CommonJS, and an ES module has no `require` for the modules of Node's that it asks for. */
+const requireByImport = {
+  name: 'require-by-import',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^[a-z]/ }, ({ kind, path }) =>
+      kind === 'require-call' && isBuiltin(path) ? { path, namespace: 'builtin' } : undefined,
+    )
+    onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `import builtin from 'node:${path}'\nmodule.exports = builtin\n`,
+    }))
   },
 }
 
@@ -36,7 +53,9 @@ export async function bundleEsm() {
     format: 'esm',
     platform: 'node',
     target,
-    plugins: [fewChunks],
+    plugins: [fewChunks, requireByImport],
+    // Or `ws` would look for native addons beside the user's program.
+    define: { 'process.env.WS_NO_BUFFER_UTIL': 'true', 'process.env.WS_NO_UTF_8_VALIDATE': 'true' },
     sourcemap: true,
     logOverride: { 'ignored-bare-import': 'silent' },
     metafile: true,

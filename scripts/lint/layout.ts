@@ -20,12 +20,15 @@ const order = [
   'client',
   'core.ts',
   'index.ts',
+  'logs',
+  'exec',
+  'port-forward',
   'controller',
   'compat',
   'cli',
   'testing',
 ]
-const needNode = ['config', 'auth', 'transport', 'index.ts', 'compat', 'cli', 'testing']
+const needNode = ['config', 'auth', 'transport', 'index.ts', 'exec', 'port-forward', 'compat', 'cli', 'testing']
 const portable = order.filter(part => !needNode.includes(part))
 
 export const portableFiles = portable.map(part => (part.endsWith('.ts') ? `lib/${part}` : `lib/${part}/**`))

@@ -2,9 +2,11 @@
 import { join } from 'node:path'
 import { isSpec, runTap, specsIn } from './tap.js'
 
+const needMore = ['cluster', 'real-node'].map(name => join('spec', name))
 const args = process.argv.slice(2)
 const named = args.filter(isSpec)
-const specs = named.length > 0 ? named : specsIn('spec').filter(path => !path.startsWith(join('spec', 'cluster')))
+const specs =
+  named.length > 0 ? named : specsIn('spec').filter(path => !needMore.some(folder => path.startsWith(folder)))
 
 try {
   process.exitCode = await runTap(specs, args)

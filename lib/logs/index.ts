@@ -1,0 +1,2 @@
+export { logs } from './logs.js'
+export type { GapReason, LogCheckpoint, LogEvent, LogOptions, Logs, LogSource, LogStatus } from './types.js'

@@ -1,0 +1,2 @@
+export { portForward } from './forward.js'
+export type { PortForward, PortForwardOptions } from './types.js'

@@ -1,0 +1,19 @@
+/** Reads logs in the background. `done` resolves to the same object when they end. */
+export function collect(logs) {
+  const seen = { logs, events: [], texts: [] }
+  seen.done = (async () => {
+    for await (const event of logs) {
+      seen.events.push(event)
+      if (event.type === 'LINE') seen.texts.push(event.text)
+    }
+    return { events: seen.events, texts: seen.texts }
+  })()
+  return seen
+}
+
+/** Each event in a word or two: a line's text, or the type with its reason or exit code. */
+export function outline(events, container) {
+  const brief = ({ type, text, reason, exitCode }) =>
+    ({ LINE: text, STARTED: type, GAP: `GAP ${reason}`, ENDED: `ENDED ${exitCode}` })[type]
+  return events.filter(event => !container || event.container === container).map(brief)
+}
