@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util'
+import { checkFlagsOf, isStreamVerb, type PortPair, readStreamWords, type StreamVerb } from './streams/arguments.js'
 import { UsageError } from './usage.js'
 
 const flag = { type: 'boolean' } as const
@@ -21,6 +22,14 @@ const options = {
   'max-lag': valued,
   checkpoint: valued,
   'cluster-id': valued,
+  container: { ...valued, short: 'c' },
+  follow: { ...flag, short: 'f' },
+  since: valued,
+  'since-time': valued,
+  tail: valued,
+  timestamps: flag,
+  prefix: flag,
+  address: valued,
   kubeconfig: valued,
   context: valued,
   as: valued,
@@ -45,7 +54,14 @@ export interface ResourceArgument {
 // As in kubectl, an empty one of these means its default. An empty file name is more likely an unset variable.
 const mayBeEmpty = ['namespace', 'selector', 'field-selector', 'context']
 
-export function readArguments(args: string[]): { flags: Flags; resources: ResourceArgument[] } {
+export interface Arguments {
+  flags: Flags
+  resources: ResourceArgument[]
+  /** For `logs` and `port-forward`. */
+  stream?: { verb: StreamVerb; ports: PortPair[] }
+}
+
+export function readArguments(args: string[]): Arguments {
   // Not strict, because the strict parser refuses `--flag=false` and words its errors for programmers.
   const { tokens, positionals } = parseArgs({ args, options, strict: false, allowPositionals: true, tokens: true })
   const given: Record<string, unknown> = {}
@@ -61,6 +77,11 @@ export function readArguments(args: string[]): { flags: Flags; resources: Resour
   }
   if (flags['as-group'] && !flags.as) throw new UsageError('The flag --as-group needs --as.')
   const [verb, ...rest] = positionals
+  checkFlagsOf(verb, Object.keys(given))
+  if (isStreamVerb(verb)) {
+    const { target, ports } = readStreamWords(verb, rest, flags)
+    return { flags, resources: target ? resourcesIn([target]) : [], stream: { verb, ports } }
+  }
   if (verb === 'wait' && !flags.for) throw new UsageError('Say what to wait for, as in --for=condition=Ready.')
   return { flags, resources: resourcesIn(verb === 'get' || verb === 'wait' ? rest : positionals) }
 }

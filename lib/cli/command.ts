@@ -4,11 +4,13 @@ import { messageOf } from '../api/errors.js'
 import { onAbort } from '../api/signals.js'
 import { typedKubeConfig } from '../auth/connection.js'
 import { createClient, VigilError } from '../index.js'
-import { readArguments } from './arguments.js'
+import { type Arguments, readArguments } from './arguments.js'
 import { follow } from './follow.js'
 import { Invocation } from './invocation.js'
 import { openStdout } from './output/stdout.js'
 import { harmless } from './output/text.js'
+import { printLogs } from './streams/logs.js'
+import { forwardPorts } from './streams/port-forward.js'
 import { usage, UsageError } from './usage.js'
 import { readGoal } from './wait/goal.js'
 import { waitForGoal } from './wait/wait.js'
@@ -24,10 +26,10 @@ export async function runCommand(args: string[], readVersion: () => string, stop
   })
   process.stderr.on('error', () => {})
   try {
-    const { flags, resources } = readArguments(args)
+    const { flags, resources, stream } = readArguments(args)
     if (flags.help) stdout.write(usage)
     else if (flags.version) stdout.write(`${readVersion()}\n`)
-    else await watchCluster(new Invocation(flags, resources, stdout, stop))
+    else await watchCluster(new Invocation(flags, resources, stdout, stop), stream)
   } catch (error) {
     if (!stop.signal.aborted || !isInterruption(error)) failure ??= error
   }
@@ -41,7 +43,7 @@ export async function runCommand(args: string[], readVersion: () => string, stop
   return signal ? 128 + signal : 1
 }
 
-async function watchCluster(invocation: Invocation): Promise<void> {
+async function watchCluster(invocation: Invocation, stream: Arguments['stream']): Promise<void> {
   const { flags, stop } = invocation
   const goal = readGoal(flags)
   const client = await createClient({
@@ -53,7 +55,9 @@ async function watchCluster(invocation: Invocation): Promise<void> {
   })
   try {
     onAbort(stop.signal, () => void client.close())
-    await (goal ? waitForGoal(client, goal, invocation) : follow(client, invocation))
+    if (stream?.verb === 'logs') await printLogs(client, invocation)
+    else if (stream) await forwardPorts(client, invocation, stream.ports)
+    else await (goal ? waitForGoal(client, goal, invocation) : follow(client, invocation))
   } finally {
     await client.close()
   }
@@ -67,6 +71,8 @@ function isInterruption(error: unknown): boolean {
 function inCommandTerms(failure: unknown): string {
   return messageOf(failure)
     .replace('Start without resumeFrom', 'Delete the --checkpoint file to start afresh')
+    .replace('Start without it', 'Delete the --checkpoint file to start afresh')
+    .replace('Choose another localPort, or 0 for a free one', 'Choose another local port, or :PORT for a free one')
     .replace('set clusterId', 'set --cluster-id')
     .replace('give the "kubeconfig" or "server" option', 'pass --kubeconfig')
     .replace(/\s*\n\s*/g, ' ')

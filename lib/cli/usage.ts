@@ -6,12 +6,16 @@ Usage:
   kubevigil [get] TYPE[,TYPE...] [NAME...] [flags]
   kubevigil [get] TYPE/NAME... [flags]
   kubevigil [wait] TYPE/NAME... --for=CONDITION [flags]
+  kubevigil logs POD | TYPE/NAME | -l LABELS [flags]
+  kubevigil port-forward POD | TYPE/NAME [LOCAL:]PORT... [flags]
 
 Examples:
   kubevigil pods -n web -l app=api
   kubevigil pods,deploy -A --watch-only
   kubevigil configmaps --checkpoint place.json >> events.ndjson
   kubevigil wait deploy/api --for=condition=Available --timeout=5m
+  kubevigil logs deploy/api --tail=10
+  kubevigil port-forward svc/db 15432:5432
 
 Flags:
   -n, --namespace NAME[,NAME...]  where to look (default: the context's)
@@ -38,4 +42,16 @@ Flags:
   -v, --verbose                   report every change of state on stderr
   -h, --help                      show this text
       --version                   show the version
+
+Flags of logs, beside -n, -A, -l, --checkpoint and those for connecting:
+  -c, --container NAME            only this container (default: all)
+  -f, --follow=false              print what there is, and end
+      --since DURATION            leave out lines older than this
+      --since-time TIME           or those before this time
+      --tail LINES                start this many lines from the end
+      --timestamps                put its time before each line
+      --prefix                    and its pod (default on a terminal)
+
+Flags of port-forward:
+      --address ADDRESS           where to listen (default: 127.0.0.1)
 `

@@ -6,14 +6,14 @@ const maxGatheredChars = 64 * 1024
 /** Writes rows in batches, and knows when the stream has taken them. */
 export class Output {
   readonly #stream: Writable
-  readonly #format: Format
+  readonly #format: Pick<Format, 'gatherMs' | 'render'>
   readonly #beforeWrite: () => void
   #rows: Row[] = []
   #gatheredChars = 0
   #timer: NodeJS.Timeout | undefined
   #lastWrite = Promise.resolve(true)
 
-  constructor(stream: Writable, format: Format, beforeWrite: () => void) {
+  constructor(stream: Writable, format: Pick<Format, 'gatherMs' | 'render'>, beforeWrite: () => void) {
     this.#stream = stream
     this.#format = format
     this.#beforeWrite = beforeWrite

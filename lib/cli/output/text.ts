@@ -10,7 +10,17 @@ export function escapeCharacter(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
 }
 
-const colourCodes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, highlight: '1;7' }
+const colourCodes = {
+  bold: 1,
+  dim: 2,
+  red: 31,
+  green: 32,
+  yellow: 33,
+  blue: 34,
+  magenta: 35,
+  cyan: 36,
+  highlight: '1;7',
+}
 
 export type Colour = keyof typeof colourCodes
 
