@@ -28,7 +28,15 @@ assert.deepEqual(started, [])
 for (const specifier of process.argv.slice(2)) require(specifier)
 const folder = dirname(require.resolve('kubevigil'))
 const chunks = readdirSync(folder).flatMap(name => (name.endsWith('.js') ? join(folder, name) : []))
-for (const mark of ['YAMLParseError', 'node:child_process', 'openid-configuration', 'does not speak SOCKS5']) {
+for (const mark of [
+  'YAMLParseError',
+  'ERR_HTTP_HEADERS_SENT',
+  'maxPackedLength',
+  'RGI_Emoji',
+  'node:child_process',
+  'openid-configuration',
+  'does not speak SOCKS5',
+]) {
   const holders = chunks.filter(path => readFileSync(path, 'utf8').includes(mark))
   assert(holders.length > 0, `No file holds ${mark}. Choose another mark for that code.`)
   assert(!holders.some(path => path in require.cache), `The code that holds ${mark} loads on import.`)
