@@ -3,9 +3,9 @@ import { setImmediate } from 'node:timers/promises'
 import { messageOf } from '../api/errors.js'
 import { onAbort } from '../api/signals.js'
 import { typedKubeConfig } from '../auth/connection.js'
+import { lazyModule } from '../config/lazy-module.js'
 import { createClient, VigilError } from '../index.js'
 import { type Arguments, readArguments } from './arguments.js'
-import { follow } from './follow.js'
 import { Invocation } from './invocation.js'
 import { openStdout } from './output/stdout.js'
 import { harmless } from './output/text.js'
@@ -13,7 +13,10 @@ import { printLogs } from './streams/logs.js'
 import { forwardPorts } from './streams/port-forward.js'
 import { usage, UsageError } from './usage.js'
 import { readGoal } from './wait/goal.js'
-import { waitForGoal } from './wait/wait.js'
+
+// These two bring in stream-json, which the other subcommands do not need.
+const loadFollow = lazyModule(() => import('./follow.js'))
+const loadWait = lazyModule(() => import('./wait/wait.js'))
 
 /** Runs until `stop` aborts or something fails, and gives the exit code. A signal's name is the reason for `stop`. */
 export async function runCommand(args: string[], readVersion: () => string, stop: AbortController): Promise<number> {
@@ -57,7 +60,8 @@ async function watchCluster(invocation: Invocation, stream: Arguments['stream'])
     onAbort(stop.signal, () => void client.close())
     if (stream?.verb === 'logs') await printLogs(client, invocation)
     else if (stream) await forwardPorts(client, invocation, stream.ports)
-    else await (goal ? waitForGoal(client, goal, invocation) : follow(client, invocation))
+    else if (goal) await (await loadWait()).waitForGoal(client, goal, invocation)
+    else await (await loadFollow()).follow(client, invocation)
   } finally {
     await client.close()
   }

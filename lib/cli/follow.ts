@@ -20,7 +20,7 @@ export async function follow(client: Client, invocation: Invocation): Promise<vo
   const { flags, stdout, stop, audience } = invocation
   const { signal } = stop
   const targets = await findTargets(client, invocation.resources, flags)
-  const format = invocation.makeFormat(invocation.screen, targets)
+  const format = await invocation.makeFormat(invocation.screen, targets)
   const notices = new Notices(process.stderr, new Screen(process.stderr, process.env))
   const outputFile = stdout instanceof FileOutput ? stdout : undefined
   if (outputFile) outputFile.needsNewLine = true
@@ -78,7 +78,7 @@ async function showProgress(followers: Follower[], notices: Notices, signal: Abo
       notices.showProgress(`Listing ${listing.join(', ')} so far`)
     } else if (stale.length > 0) {
       const since = Math.min(...stale.map(({ staleSince }) => staleSince!))
-      const keys = stale.map(({ key }) => key).join(', ')
+      const keys = stale.map(({ key, staleReason }) => `${key} (${staleReason})`).join(', ')
       notices.showProgress(`STALE for ${ageOf(Date.now() - since)}, since ${timeOfDay(since)}: ${keys}`, 'highlight')
     } else {
       notices.clearProgress()

@@ -1,19 +1,8 @@
-import {
-  type Client,
-  type MachineFactory,
-  type Watch,
-  type WatchEvent,
-  WatchMachine,
-  type WatchOptions,
-} from '../index.js'
-import { withExactNumbers } from './exact-numbers.js'
+import type { Client, Watch, WatchEvent, WatchOptions } from '../index.js'
+import { wholeParser } from '../watch/open.js'
+import { exactParser } from './exact-parser.js'
 import type { StatusLog } from './output/status-log.js'
 import type { Target } from './targets.js'
-
-const exactMachine: MachineFactory = (transport, resource, options) => {
-  Object.assign(options.owner!, { as: withExactNumbers(options.owner!.as) })
-  return new WatchMachine(transport, resource, options)
-}
 
 /** One target's watch, and how far its events have been printed. */
 export class Follower {
@@ -28,7 +17,7 @@ export class Follower {
     this.#log = log
     this.watch = client.watch(target.type, {
       ...options,
-      machine: exactMachine,
+      ...{ [wholeParser]: exactParser },
       name: target.name,
       namespace: target.namespace,
       onError: error => log.onError(error),

@@ -37,7 +37,7 @@ export class Invocation {
     this.makeFormat =
       flags.output || isTerminal
         ? makeFormat
-        : (screen, targets) => withoutSecretValues(makeFormat(screen, targets), explain)
+        : async (screen, targets) => withoutSecretValues(await makeFormat(screen, targets), explain)
     this.audience = {
       attended: isTerminal || /^(columns|wide|table)$/.test(output),
       verbose: flags.verbose === true,

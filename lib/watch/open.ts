@@ -4,9 +4,10 @@ import { aBoolean, aText, checkOptions, type Rule } from '../api/options.js'
 import type { Transport } from '../api/transport.js'
 import { defaultLimits } from '../api/limits.js'
 import { fieldsRule, type Path } from '../source/field-paths.js'
-import { fieldsRepresentation } from '../source/fields.js'
+import { fieldsRepresentation, parsedBy } from '../source/fields.js'
 import { ListBudget } from '../source/list-budget.js'
 import { tableRepresentation } from '../source/table.js'
+import type { Parser } from '../wire/options.js'
 import { openCheckpoint } from './events/checkpoint.js'
 import { draftOf, seal } from './events/sealing.js'
 import { WatchMachine } from './machine.js'
@@ -57,16 +58,28 @@ export const watchRules = {
 // By shape and not by `instanceof`: a subclass may come from the other module format's copy.
 const isMachine = (value: unknown): boolean => typeof (value as Watch | undefined)?.checkpoint === 'function'
 
+/** @internal The key of an option that only the command gives: a `Parser` that leaves nothing out. */
+export const wholeParser: unique symbol = Symbol()
+
 /** @internal */
 export function openWatch(
   transport: Transport,
   resource: Resource,
-  options: WatchOptions & { fields?: readonly Path[] },
+  options: WatchOptions & { fields?: readonly Path[]; [wholeParser]?: Parser },
   caller: Owner,
 ): Watch {
   checkOptions('a watch', options, watchRules)
-  const { machine = WatchMachine, namespace, namespaceSelector, table, fields, ...shared } = options
-  const owner = { as: fieldsRepresentation(options) ?? tableRepresentation(options), ...caller }
+  const {
+    machine = WatchMachine,
+    namespace,
+    namespaceSelector,
+    table,
+    fields,
+    [wholeParser]: parser,
+    ...shared
+  } = options
+  const as = fieldsRepresentation(options) ?? tableRepresentation(options)
+  const owner = { as: parser ? { ...(as ?? parsedBy(parser, false)), parser } : as, ...caller }
   const build = (own: MachineOptions): WatchMachine => {
     const built = isMachine(machine.prototype)
       ? new (machine as MachineClass)(transport, resource, { ...shared, ...own })

@@ -112,6 +112,30 @@ t.test('an object that stops matching is still waited for, and is not taken for 
   t.strictSame([await deletion.exit, deletion.stdout], [0, 'pod/b condition met\npod/a condition met\n'])
 })
 
+t.test('a user who may list but not watch can wait', async t => {
+  const { server, start } = await setUp(t)
+  server.faults.fail({ kind: 'watch', status: 403, times: Infinity })
+  server.create('pods', inWeb('a', {}, ready('True')))
+  for (const [line, printed] of [
+    ['pod/a --for condition=Ready', 'pod/a condition met\n'],
+    ['pods -n web,db --for condition=Ready --timeout 0', 'pod/a condition met\n'],
+    ['pod/absent --for delete', ''],
+  ]) {
+    const command = start(line)
+    t.strictSame([await command.exit, command.stdout, command.stderr], [0, printed, ''], line)
+  }
+  server.create('pods', inWeb('b'))
+  const unmet = start('pods --for condition=Ready -v')
+  await unmet.says(' in web, 2 objects', 'stderr')
+  server.update('pods', inWeb('b', {}, ready('True')))
+  t.strictSame([await unmet.exit, unmet.stdout], [0, 'pod/a condition met\npod/b condition met\n'])
+
+  server.faults.fail({ kind: 'list', status: 403, times: Infinity })
+  const refused = start('pod/a --for condition=Ready')
+  t.equal(await refused.exit, 1)
+  t.match(refused.stderr, /^kubevigil: Cannot list pod.*403.*\n$/)
+})
+
 t.test('a timeout says what was last seen, and an interruption is no success', async t => {
   const { server, start } = await setUp(t)
   server.create('pods', inWeb('a', {}, ready('False', { reason: 'Probe', message: 'failed' })))

@@ -43,7 +43,11 @@ const gadgets = '/apis/example.com/v1/namespaces/shop/gadgets'
 const client = await createClient({ kubeconfig: env.KUBECONFIG })
 t.teardown(() => client.close())
 const containers = [
-  { name: 'app', image: 'example.com/web:1.2', args: ['--port', '80', 'yes', 'a: b', '*', '1e3', '10.0.0.1', '0:30'] },
+  {
+    name: 'app',
+    image: 'example.com/web:1.2',
+    args: ['--port', '80', 'yes', 'a: b', '*', '1e3', '12e3_4', '10.0.0.1', '0:30'],
+  },
   { name: 'log', image: 'example.com/log:3', ports: [{ containerPort: 81 }] },
 ]
 const createPod = name => admin.create(pods, { metadata: { name, labels: { 'a.b/c': 'web' } }, spec: { containers } })
@@ -88,7 +92,7 @@ function cellsOf(text) {
     })
 }
 
-t.test('objects to show', async () => {
+async function createObjectsToShow() {
   const additionalPrinterColumns = [
     { name: 'Size', type: 'integer', jsonPath: '.spec.size' },
     { name: 'Absent', type: 'string', jsonPath: '.spec.absent' },
@@ -119,9 +123,10 @@ t.test('objects to show', async () => {
     involvedObject: { kind: 'Pod', namespace: 'shop', name: 'web-1' },
     ...{ type: 'Warning', reason: 'BackOff', message: 'Back-off restarting failed container' },
   })
-})
+}
 
 t.test("the columns are kubectl's", async t => {
+  await createObjectsToShow()
   for (const line of ['pods', 'events', 'gadgets', 'svc -A', 'clusterroles view', 'ns']) {
     for (const wide of line.includes(' ') ? [false] : [false, true]) {
       const args = line.split(' ')
@@ -140,10 +145,12 @@ t.test("the formats are kubectl's", async t => {
   const paths = String.raw`.metadata.name $.kind .metadata.labels.a\.b/c .metadata['name'] .metadata.labels .absent
     .spec.containers[*].name .spec.containers[-1].image .spec.containers[0].args[1:6:2] .spec.containers[1,0].name
     ..image .spec.containers[0].args .spec.containers[?(@.name=="log")].ports .spec.containers[?(@.ports)].name
-    .spec.containers[?(@.name!='log')].name .status.containerStatuses[?(@.restartCount>=4)].name .metadata.labels.*`
+    .spec.containers[?(@.name!='log')].name .status.containerStatuses[?(@.restartCount>=4)].name .metadata.labels.*
+    .spec.containers[].name ['metadata.name','status.phase'] .spec.containers[*]['name','image'] .metadata.labels['a\.b/c']`
   const each = paths.split(/\s+/).map(path => String.raw`{${path}}{"\n"}`)
   const template = String.raw`${each.join('')}{range .spec.containers[*]}<{.name}{'\t'}{@.image}>{end}{"\n"}`
   t.equal(...(await both('pod/web-1', `-ojsonpath=${template}`)))
+  t.equal(...(await both('gadget/g', '-ojsonpath={.spec.text}')), 'a pipe gets the newlines of a value')
   const columns = 'NAME:.metadata.name,IMAGES:spec.containers[*].image,NODE:{.spec.nodeName},N:.spec.priority'
   t.strictSame(...(await both('pods', `-ocustom-columns=${columns}`)).map(cellsOf))
   for (const name of ['pod/web-1', 'gadget/g']) {

@@ -1,21 +1,22 @@
+import { lazyModule } from '../../config/lazy-module.js'
 import type { Target } from '../targets.js'
 import type { Screen } from '../output/text.js'
 import { UsageError } from '../usage.js'
-import { customColumns, readColumns } from './custom-columns.js'
+import { readColumns } from './column-paths.js'
 import type { Format } from './format.js'
 import { jsonFormat, nameFormat, templateFormat, yamlFormat } from './lines.js'
-import { ServerColumns } from './server-columns.js'
-import { Table } from './table.js'
 import { compileTemplate } from './template.js'
 
-export type FormatMaker = (screen: Screen, targets: Target[]) => Format
+export type FormatMaker = (screen: Screen, targets: Target[]) => Format | Promise<Format>
+
+const loadTabular = lazyModule(() => import('./tabular.js'))
 
 const plain: Record<string, FormatMaker> = {
-  columns: (screen, targets) => new ServerColumns(screen, targets, false),
-  wide: (screen, targets) => new ServerColumns(screen, targets, true),
-  table: (screen, targets) => new Table(screen, targets),
+  columns: async (screen, targets) => new (await loadTabular()).ServerColumns(screen, targets, false),
+  wide: async (screen, targets) => new (await loadTabular()).ServerColumns(screen, targets, true),
+  table: async (screen, targets) => new (await loadTabular()).Table(screen, targets),
   json: () => jsonFormat,
-  yaml: () => yamlFormat,
+  yaml: yamlFormat,
   name: () => nameFormat,
 }
 
@@ -29,9 +30,9 @@ export function chooseFormat(output: string): FormatMaker {
   }
   if (name === 'custom-columns') {
     const columns = readColumns(argument ?? '')
-    return screen => customColumns(screen, columns)
+    return async screen => (await loadTabular()).customColumns(screen, columns)
   }
   if (!argument) throw new UsageError("The output jsonpath needs a template, as in jsonpath='{.metadata.name}'.")
-  const format = templateFormat(compileTemplate(argument))
-  return () => format
+  const template = compileTemplate(argument)
+  return screen => templateFormat(template, screen)
 }

@@ -1,23 +1,8 @@
 import { toText } from '../json.js'
 import { harmless, type Screen } from '../output/text.js'
-import { UsageError } from '../usage.js'
+import type { Column } from './column-paths.js'
 import type { Format } from './format.js'
 import { Grid } from './grid.js'
-import { compileLoosePath, type Path } from './json-path.js'
-
-interface Column {
-  title: string
-  path: Path
-}
-
-export function readColumns(text: string): Column[] {
-  // A comma within brackets belongs to its path.
-  return text.split(/,(?![^[]*\])/).map(column => {
-    const [, title, path] = /^([^:]*):(.+)$/s.exec(column) ?? []
-    if (!path) throw new UsageError(`The custom column "${column}" is not TITLE:PATH, as in NAME:.metadata.name.`)
-    return { title: harmless(title!), path: compileLoosePath(path) }
-  })
-}
 
 /** Just the columns asked for, and never cut, since a script may read them. */
 export function customColumns(screen: Screen, columns: Column[]): Format {

@@ -18,6 +18,12 @@ interface Rendering {
 }
 
 const maxLinesInCell = 8
+// What kubectl's columns reach as a pod goes through its life: CreateContainerError, 12 (4m5s ago), 4m5s.
+const grownWidths = new Map([
+  ['STATUS', 21],
+  ['RESTARTS', 14],
+  ['AGE', 5],
+])
 
 /** Aligned columns for rows that never stop coming. */
 export class Grid {
@@ -35,14 +41,18 @@ export class Grid {
       width: Math.max(widthOf(title), 1),
       wraps: false,
       yieldsTo: yields[column],
+      growsTo: grownWidths.get(title),
     }))
   }
 
   render(rows: GridRow[], { room = Infinity, repeatsHeading = true, needsHeading = false }: Rendering): string {
     const before = this.#widths
+    const fitted = this.#needs.map(({ width }, column) => width <= (before[column] ?? 0))
     for (const row of rows) this.#measure(row)
-    if (room !== this.#room || this.#needs.some(({ width }, column) => width > (before[column] ?? 0))) {
+    if (room !== this.#room || before.length === 0) {
       this.#widths = layOut(this.#needs, (this.#room = room))
+    } else if (this.#needs.some(({ width }, column) => fitted[column] && width > before[column]!)) {
+      this.#widths = layOut(this.#needs, room, before)
     }
     const hasChanged = String(this.#widths) !== String(before)
     const lines = rows.flatMap(row => this.#lines(row))

@@ -8,6 +8,9 @@ export type Path = (current: unknown, root?: unknown) => unknown[]
 
 type Step = (value: unknown, root: unknown) => unknown[]
 
+/** Several steps are a union. As in kubectl, each is applied to all of the values before the next one is. */
+type Union = Step[]
+
 export const quoted = String.raw`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'`
 
 const field = String.raw`(?:\\.|[^\s.,[\]$@{}\\])+`
@@ -16,8 +19,9 @@ const stepPattern = new RegExp(
     String.raw`|\[\?\((?<filter>(?:${quoted}|[^"')])*)\)\]|\[(?<choices>(?:${quoted}|[^"'\]])*)\]`,
   'y',
 )
+const dottedFields = new RegExp(String.raw`^${field}(\.${field})*$`)
 const comparison = new RegExp(`^((?:${quoted}|[^"'!<>=])+)([!<>=]+)(.+)$`, 's')
-const choicePattern = new RegExp(`(?:${quoted}|[^"',])+`, 'g')
+const choicePattern = new RegExp(`(?<=^|,)(?:${quoted}|[^"',])*`, 'g')
 const wholeQuoted = new RegExp(`^(?:${quoted})$`, 's')
 const escapes: Record<string, string> = { n: '\n', t: '\t', r: '\r' }
 const operators: Record<string, (order: number) => boolean> = {
@@ -41,23 +45,23 @@ export function compileLoosePath(text: string): Path {
 }
 
 export function compilePath(text: string): Path {
-  const steps: Step[] = []
+  const steps: Union[] = []
   for (let at = /^[$@]/.test(text) ? 1 : 0; at < text.length;) {
     stepPattern.lastIndex = at
     const match = stepPattern.exec(text)
     if (!match) throw badPath(text, `expected "." or a whole "[...]" at "${text.slice(at)}"`)
     at += match[0].length
     const { descent, first, name = first, filter, choices } = match.groups!
-    if (descent) steps.push(branchesWithin)
-    if (name) steps.push(name === '*' ? childrenOf : member(name.replace(/\\(.)/g, '$1')))
-    if (filter !== undefined) steps.push(filterBy(filter.trim()))
-    if (choices !== undefined) {
-      const each = (choices.match(choicePattern) ?? ['']).map(choice => choose(choice.trim()))
-      steps.push((value, root) => each.flatMap(step => step(value, root)))
-    }
+    if (descent) steps.push([branchesWithin])
+    if (name) steps.push([name === '*' ? childrenOf : member(name.replace(/\\(.)/g, '$1'))])
+    if (filter !== undefined) steps.push([filterBy(filter.trim())])
+    if (choices !== undefined) steps.push(choices.match(choicePattern)!.map(choice => choose(choice.trim())))
   }
   return (current, root = current) =>
-    steps.reduce((values, step) => values.flatMap(value => step(value, root)), [text[0] === '$' ? root : current])
+    steps.reduce(
+      (values, union) => union.flatMap(step => values.flatMap(value => step(value, root))),
+      [text[0] === '$' ? root : current],
+    )
 }
 
 /** Undefined unless the whole text is in quotes. */
@@ -91,7 +95,8 @@ function branchesWithin(value: unknown): unknown[] {
 function choose(text: string): Step {
   if (text === '*') return childrenOf
   const name = unquote(text)
-  if (name !== undefined) return member(name)
+  if (name !== undefined) return quotedName(text.slice(1, -1), name)
+  if (text === '') return choose('0')
   if (!/^(-?\d+|(-?\d+)?:(-?\d+)?(:([1-9]\d*)?)?)$/.test(text)) {
     throw badPath(`[${text}]`, 'expected an index, a slice, * or a name in quotes')
   }
@@ -100,6 +105,16 @@ function choose(text: string): Step {
     if (!Array.isArray(value)) return []
     if (text.includes(':')) return value.slice(start, end).filter((_, index) => index % stride === 0)
     return value.at(start!) === undefined ? [] : [value.at(start!)]
+  }
+}
+
+/** kubectl reads `['a.b']` as the path `.a.b`. Where that finds nothing, it is the key itself, as in a label. */
+function quotedName(source: string, name: string): Step {
+  if (!dottedFields.test(source)) return member(name)
+  const path = compilePath(`.${source}`)
+  return value => {
+    const found = path(value)
+    return found.length > 0 ? found : member(name)(value, value)
   }
 }
 

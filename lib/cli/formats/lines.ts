@@ -1,10 +1,12 @@
+import { lazyModule } from '../../config/lazy-module.js'
 import type { WatchEvent } from '../../index.js'
 import { toJson } from '../json.js'
 import type { Target } from '../targets.js'
-import { harmless } from '../output/text.js'
+import { harmless, type Screen } from '../output/text.js'
 import type { Format } from './format.js'
 import type { Template } from './template.js'
-import { toYaml } from './yaml.js'
+
+const loadYamlWriter = lazyModule(() => import('./yaml.js'))
 
 function textForEach(textOf: (event: WatchEvent, target: Target) => string | undefined): Format {
   return {
@@ -26,10 +28,13 @@ export const nameFormat = textForEach((event, { prefix }) =>
 )
 
 /** The event's type is a comment, so that the documents are the objects, as they are from kubectl. */
-export const yamlFormat = textForEach(event =>
-  event.type === 'SYNCED' ? undefined : `--- # ${event.type}\n${toYaml(event.object)}`,
-)
+export async function yamlFormat(): Promise<Format> {
+  const { toYaml } = await loadYamlWriter()
+  return textForEach(event => (event.type === 'SYNCED' ? undefined : `--- # ${event.type}\n${toYaml(event.object)}`))
+}
 
-export function templateFormat(template: Template): Format {
-  return textForEach(event => (event.type === 'SYNCED' ? undefined : template(event.object)))
+/** A pipe or a file gets each value as it is, so that a certificate can be saved. */
+export function templateFormat(template: Template, screen: Screen): Format {
+  const shown = screen.isTerminal ? harmless : (text: string): string => text
+  return textForEach(event => (event.type === 'SYNCED' ? undefined : template(event.object, shown)))
 }

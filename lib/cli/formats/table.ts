@@ -54,7 +54,7 @@ export class Table implements Format {
   render(rows: ChangesRow[]): string {
     const heading = this.#cells('TIME', 'EVENT', 'NAMESPACE', 'NAME', 'CHANGES')
     const widths = heading.slice(0, -1).map((title, column) => {
-      const longest = rows.reduce((most, row) => Math.max(most, row[column]!.length), title.length)
+      const longest = rows.reduce((most, row) => Math.max(most, widthOf(row[column]!)), title.length)
       return Math.max(this.#widths[column] ?? 0, Math.ceil(longest / widthStep) * widthStep)
     })
     const forName = this.#screen.columns - widths.slice(0, -1).reduce((sum, width) => sum + width + gap.length, 0)
@@ -74,10 +74,10 @@ export class Table implements Format {
 
   #line(row: ChangesRow): string {
     const cells = this.#widths.map((width, column) => {
-      const cell = row[column]!
-      return (cell.length > width ? shortenMiddle(cell, width) : cell).padEnd(width) + gap
+      const cell = shortenMiddle(row[column]!, width)
+      return cell + ' '.repeat(width - widthOf(cell)) + gap
     })
-    const used = cells.join('').length
+    const used = widthOf(cells.join(''))
     const colour = eventColours[row[1]!]
     if (colour) cells[1] = this.#screen.paint(colour, cells[1]!)
     return `${cells.join('')}${this.#lastCell(row, used)}`.replace(/ +\n/, '\n').trimEnd()

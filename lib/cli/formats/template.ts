@@ -1,14 +1,16 @@
 import { toText } from '../json.js'
-import { harmless } from '../output/text.js'
 import { badPath, compilePath, quoted, unquote } from './json-path.js'
 
-export type Template = (object: unknown) => string
+/** Turns an object's text into what is printed. The template's own text does not pass through it. */
+type Shown = (text: string) => string
 
-type Part = (current: unknown, root: unknown) => string
+export type Template = (object: unknown, shown: Shown) => string
+
+type Part = (current: unknown, root: unknown, shown: Shown) => string
 
 const partPattern = new RegExp(String.raw`\{((?:${quoted}|[^"'{}])*)\}|[^{]+|\{`, 'gs')
 
-/** The text of `-o jsonpath=`. Only the template's own control characters are written as they are. */
+/** The text of `-o jsonpath=`. */
 export function compileTemplate(text: string): Template {
   const outermost: Part[] = []
   const open = [outermost]
@@ -23,20 +25,20 @@ export function compileTemplate(text: string): Template {
       if (open.pop() === outermost) throw badPath(text, '{end} has no {range}')
     } else if (/^range\s/.test(action!)) {
       const [path, body] = [compilePath(action!.replace(/^range\s+/, '')), [] as Part[]]
-      parts.push((current, root) =>
+      parts.push((current, root, shown) =>
         path(current, root)
-          .map(item => fill(body, item, root))
+          .map(item => fill(body, item, root, shown))
           .join(''),
       )
       open.push(body)
     } else {
       const path = compilePath(action!)
-      parts.push((current, root) => harmless(path(current, root).map(toText).join(' ')))
+      parts.push((current, root, shown) => shown(path(current, root).map(toText).join(' ')))
     }
   }
-  return object => fill(outermost, object, object)
+  return (object, shown) => fill(outermost, object, object, shown)
 }
 
-function fill(parts: Part[], current: unknown, root: unknown): string {
-  return parts.map(part => part(current, root)).join('')
+function fill(parts: Part[], current: unknown, root: unknown, shown: Shown): string {
+  return parts.map(part => part(current, root, shown)).join('')
 }

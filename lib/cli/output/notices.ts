@@ -1,8 +1,9 @@
 import type { Writable } from 'node:stream'
 import { type Colour, harmless, type Screen, timeOfDay } from './text.js'
-import { shorten } from './width.js'
 
 const eraseLine = '\r\x1b[K'
+// A line that wrapped could not be erased, so the terminal is told to cut it.
+const [wrapOff, wrapOn] = ['\x1b[?7l', '\x1b[?7h']
 const maxUnreadBytes = 1024 * 1024
 
 /** Lines on stderr, and below them one line of progress that is drawn again and again. */
@@ -28,8 +29,8 @@ export class Notices {
 
   showProgress(text: string, colour?: Colour): void {
     if (!this.#screen.redraws || this.#stream.writableLength > maxUnreadBytes) return
-    const line = shorten(harmless(text), this.#screen.columns - 1)
-    this.#stream.write(eraseLine + (colour ? this.#screen.paint(colour, line) : line))
+    const line = harmless(text)
+    this.#stream.write(eraseLine + wrapOff + (colour ? this.#screen.paint(colour, line) : line) + wrapOn)
     this.#showsProgress = true
   }
 

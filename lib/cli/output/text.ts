@@ -30,12 +30,14 @@ export const eventColours: Record<string, Colour> = { ADDED: 'green', MODIFIED: 
 export class Screen {
   readonly #stream: { isTTY?: boolean; columns?: number }
   readonly #coloured: boolean
+  readonly isTerminal: boolean
   /** Whether a line can be erased and drawn again. */
   readonly redraws: boolean
 
   constructor(stream: { isTTY?: boolean; columns?: number }, env: NodeJS.ProcessEnv) {
     this.#stream = stream
-    this.redraws = stream.isTTY === true && env.TERM !== 'dumb'
+    this.isTerminal = stream.isTTY === true
+    this.redraws = this.isTerminal && env.TERM !== 'dumb'
     this.#coloured = this.redraws && !env.NO_COLOR
   }
 

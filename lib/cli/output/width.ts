@@ -1,36 +1,31 @@
 // Measures and cuts text by the cells that it takes on a terminal.
+import widthOf from 'string-width'
 
-const ascii = /^[ -~]*$/
-const wide =
-  /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60\u{20000}-\u{3fffd}]/u
-const invisible = /[\p{Mn}\p{Me}\p{Cf}]/u
+export { widthOf }
 
-function cellsFor(character: string): number {
-  return invisible.test(character) ? 0 : wide.test(character) ? 2 : 1
-}
+let segmenter: Intl.Segmenter | undefined
 
-export function widthOf(text: string): number {
-  if (ascii.test(text)) return text.length
-  let width = 0
-  for (const character of text) width += cellsFor(character)
-  return width
+/** What a reader sees as one character, such as a letter with its accent, is never cut in two. */
+function* charactersOf(text: string): Generator<string> {
+  if (/^[ -~]*$/.test(text)) yield* text
+  else for (const { segment } of (segmenter ??= new Intl.Segmenter()).segment(text)) yield segment
 }
 
 function take(characters: Iterable<string>, width: number): string[] {
   const taken = []
   for (const character of characters) {
-    if ((width -= cellsFor(character)) < 0) break
+    if ((width -= widthOf(character)) < 0) break
     taken.push(character)
   }
   return taken
 }
 
 function startOf(text: string, width: number): string {
-  return take(text, width).join('')
+  return take(charactersOf(text), width).join('')
 }
 
 function endOf(text: string, width: number): string {
-  return take([...text].reverse(), width)
+  return take([...charactersOf(text)].reverse(), width)
     .reverse()
     .join('')
 }

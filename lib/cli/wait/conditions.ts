@@ -2,7 +2,6 @@ import { type AnyObject, isRecord } from '../../api/objects.js'
 import { compileLoosePath } from '../formats/json-path.js'
 import { isBranch, toText } from '../json.js'
 import { UsageError } from '../usage.js'
-import { shorten } from '../output/width.js'
 
 export interface Finding {
   met: boolean
@@ -32,10 +31,10 @@ function statusCondition(type: string, wanted: string): Condition {
     const found = all.find(each => same(each.type, type))
     if (!found) {
       const others = all.length > 0 ? `, only ${all.map(each => toText(each.type ?? '')).join(', ')}` : ''
-      return { met: false, seen: shorten(`no condition ${type}${others}`, maxSeenChars) }
+      return { met: false, seen: brief(`no condition ${type}${others}`) }
     }
     const why = [found.reason, found.message].filter(Boolean).map(toText).join(': ')
-    const seen = `${toText(found.type)}=${toText(found.status ?? '')}${why && ` (${shorten(why, maxSeenChars)})`}`
+    const seen = `${toText(found.type)}=${toText(found.status ?? '')}${why && ` (${brief(why)})`}`
     const observed = found.observedGeneration ?? observedGeneration
     if (typeof observed === 'number' && observed < (metadata?.generation ?? -Infinity)) {
       return { met: false, seen: `${seen}, but for generation ${observed} of ${metadata!.generation}` }
@@ -53,7 +52,11 @@ function pathCondition(text: string, wanted: string | undefined): Condition {
     if (values.length > 1) throw new Error(`${text} matches ${values.length} values, and --for compares only one.`)
     if (isBranch(values[0])) throw new Error(`${text} leads to an object or a list, which --for cannot compare.`)
     const value = toText(values[0]).trim()
-    const shown = object.kind === 'Secret' ? 'another value' : shorten(value, maxSeenChars) || '""'
+    const shown = object.kind === 'Secret' ? 'another value' : brief(value) || '""'
     return { met: value === wanted, seen: `${text} is ${shown}` }
   }
+}
+
+function brief(text: string): string {
+  return text.length <= maxSeenChars ? text : `${text.slice(0, maxSeenChars - 1)}…`
 }

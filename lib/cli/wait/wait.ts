@@ -1,5 +1,5 @@
 import { orAbort } from '../../api/signals.js'
-import type { Client, WatchEvent, WatchOptions } from '../../index.js'
+import type { Client, VigilError, WatchEvent, WatchOptions } from '../../index.js'
 import { Follower } from '../follower.js'
 import type { Format } from '../formats/format.js'
 import type { Invocation } from '../invocation.js'
@@ -13,6 +13,7 @@ import { Awaited } from './awaited.js'
 import type { Goal } from './goal.js'
 
 const maxObjectsNamed = 10
+const pollIntervalMs = 1000
 
 class TimedOut extends Error {}
 
@@ -23,7 +24,8 @@ export async function waitForGoal(client: Client, goal: Goal, invocation: Invoca
   const giveUp = (): void => stop.abort(timeoutError(goal, wait?.followers))
   const timer = goal.timeoutMs > 0 ? setTimeout(giveUp, goal.timeoutMs) : undefined
   try {
-    wait = new Wait(client, goal, invocation, await findTargets(client, resources, flags))
+    const targets = await findTargets(client, resources, flags)
+    wait = new Wait(client, goal, invocation, targets, await formatOf(invocation, targets))
     await orAbort(wait.met, stop.signal)
   } catch (error) {
     if (!stop.signal.aborted) throw error
@@ -48,11 +50,11 @@ class Wait {
   #resolve!: () => void
   #reject!: (error: unknown) => void
 
-  constructor(client: Client, goal: Goal, invocation: Invocation, targets: Target[]) {
+  constructor(client: Client, goal: Goal, invocation: Invocation, targets: Target[], format: Format) {
     this.#client = client
     this.#goal = goal
     this.#invocation = invocation
-    this.#format = formatOf(invocation, targets)
+    this.#format = format
     this.#output = new Output(invocation.stdout, this.#format, () => {})
     this.met = new Promise((resolve, reject) => {
       this.#resolve = resolve
@@ -72,7 +74,7 @@ class Wait {
     const log = new StatusLog(this.#notices, awaited.target, { ...this.#invocation.audience, attended: false })
     const follower = new Follower(this.#client, awaited.target, options, log)
     this.followers.set(awaited, follower)
-    const { labelSelector, fieldSelector, ...unselected } = options
+    const { labelSelector, fieldSelector, resumeFrom, ...unselected } = options
     const take = (event: WatchEvent): undefined => {
       // A watch with a selector also says DELETED of an object that has only stopped matching. Its name tells which.
       if (event.type === 'DELETED' && (labelSelector || fieldSelector) && awaited.release(event)) {
@@ -89,7 +91,12 @@ class Wait {
       }
       this.#judge()
     }
-    follower.run(take).catch(this.#reject)
+    // A user who may list but not watch can still wait. The checkpoint keeps what has been printed from coming again.
+    const pollInstead = (error: VigilError): void => {
+      if (error.code !== 'VIGIL_FORBIDDEN' || options.pollIntervalMs) throw error
+      this.#follow(awaited, { ...options, pollIntervalMs, resumeFrom: follower.watch.checkpoint() })
+    }
+    follower.run(take).catch(pollInstead).catch(this.#reject)
   }
 
   #judge(): void {
@@ -127,7 +134,7 @@ function timeoutError(goal: Goal, followers = new Map<Awaited, Follower>()): Err
 }
 
 /** As in kubectl, `-o` prints each object in place of the words. */
-function formatOf({ flags, makeFormat, screen }: Invocation, targets: Target[]): Format {
+async function formatOf({ flags, makeFormat, screen }: Invocation, targets: Target[]): Promise<Format> {
   if (flags.output && flags.output !== 'json') return makeFormat(screen, targets)
   return {
     gatherMs: 0,
