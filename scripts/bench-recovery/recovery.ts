@@ -45,7 +45,8 @@ async function runTogether(cluster: Cluster, fault: Fault, phases: number[]): Pr
     const start = async (client: Client): Promise<Trial> => {
       const scene = await createScene(cluster, gateway ?? cluster.replicas.at(-1))
       const { namespace } = scene
-      if (fault.isAnonymous) await cluster.admin.grant({ user: anonymous, namespace, resources: ['configmaps'] })
+      if (fault.isAnonymous)
+        await cluster.admin.grant({ user: anonymous, namespace, resourceNames: undefined, resources: ['configmaps'] })
       const trial = new Trial(cluster, client, scene, { ...fault, watches: [fault.options ?? {}] })
       parts.push(trial)
       await trial.proveLive()

@@ -9,13 +9,13 @@ const crdsPath = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions'
 export function createAdmin({ chooseUrl, ca, token }) {
   const agent = new Agent({ ca, keepAlive: true })
 
-  async function send(method, path, body, { contentType = 'application/json', timeoutMs = 60_000, url } = {}) {
+  async function send(method, path, body, { contentType = 'application/json', timeoutMs = 60_000, url = '' } = {}) {
     const headers = { authorization: `Bearer ${token}`, 'content-type': contentType }
     const payload = body === undefined ? '' : JSON.stringify(body)
     headers['content-length'] = Buffer.byteLength(payload)
     const response = await new Promise((resolve, reject) => {
       const options = { method, headers, agent, signal: AbortSignal.timeout(timeoutMs) }
-      request((url ?? chooseUrl()) + path, options, resolve)
+      request((url || chooseUrl()) + path, options, resolve)
         .on('error', reject)
         .end(payload)
     })

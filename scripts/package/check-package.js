@@ -1,7 +1,7 @@
 // npm run check:package: the package as users get it, installed outside the checkout and run against a real cluster.
 import assert from 'node:assert/strict'
-import { copyFileSync, readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { copyFileSync, existsSync, readdirSync, readFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { build } from 'esbuild'
 import { entries, root } from '../build/entries.js'
 import { startCluster } from '../cluster/cluster.js'
@@ -41,12 +41,17 @@ async function checkShape() {
   await claim('import and require give the same names, and one copy of each class', () =>
     node('formats.cjs', ...specifiers),
   )
-  await claim('importing has no side effects, and loads no YAML, SOCKS, plugin or OIDC code', async () => {
-    assert.deepEqual({ ...(await node('side-effects.js', ...specifiers)) }, { stdout: '', stderr: '' })
-  })
+  await claim(
+    'importing has no side effects, and loads no bundled package, and no SOCKS, plugin or OIDC code',
+    async () => {
+      assert.deepEqual({ ...(await node('side-effects.js', ...specifiers)) }, { stdout: '', stderr: '' })
+    },
+  )
   await claim('it carries the licences of the code bundled into it', () => {
     const notices = readFileSync(join(project, 'node_modules/kubevigil/dist/THIRD-PARTY-LICENSES.txt'), 'utf8')
-    assert.match(notices, /^yaml [\d.]+\n\n[^]{0,200}Copyright/m)
+    for (const name of ['http2-wrapper', 'stream-json', 'string-width', 'ws', 'yaml']) {
+      assert.match(notices, new RegExp(`^${name} [\\d.]+\n\n[^]{0,400}Copyright`, 'm'))
+    }
   })
   await checkTypes('core-types', { lib: 'es2022,dom' })
   await checkTypes('node-types', { lib: 'es2022', types: 'node', typeRoots: join(root, 'node_modules/@types') })
@@ -84,6 +89,19 @@ async function checkInstalled(origin, cwd) {
       await child.ended()
     }
   }
+  await claim(`installed from ${origin}, the manual's links lead somewhere`, () => {
+    const folder = join(cwd, 'node_modules/kubevigil')
+    const pages = readdirSync(folder, { recursive: true }).filter(name => name.endsWith('.md'))
+    const targets = pages.flatMap(page => {
+      const links = readFileSync(join(folder, page), 'utf8').matchAll(/\]\((?!https?:)([^)#\s]+)/g)
+      return [...links].map(([, link]) => join(dirname(page), link))
+    })
+    assert(targets.includes('docs/tutorial.md'))
+    assert.deepEqual(
+      targets.filter(target => !existsSync(join(folder, target))),
+      [],
+    )
+  })
   await claim(`installed from ${origin}, a watch runs`, () => follow([process.execPath, 'watch.js'], line => line))
   await claim(`installed from ${origin}, the command runs`, async () => {
     const command = join(cwd, 'node_modules/.bin/kubevigil')

@@ -10,7 +10,7 @@ import { locateNode, nodeVersions } from './runtimes.js'
 const folders = ['spec/transport', 'spec/client']
 // Its own, so that it can run beside the other specs.
 const bundleFolder = '.tap/node-releases'
-const versions = [nodeVersions[0], nodeVersions.at(-1)]
+const versions = [nodeVersions[0]!, nodeVersions.at(-1)!]
 const env = { ...process.env, TAP_TIMEOUT: '180', TAP_FAIL_SKIP: '1', TAP_FAIL_TODO: '1' }
 
 const named = process.argv.slice(2)
