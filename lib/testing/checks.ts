@@ -18,6 +18,7 @@ const watchFilter: Shape = { resource: text, namespace: text }
 const requestFilter: Shape = {
   ...watchFilter,
   kind: [`${kind[0]}, or a list of them`, value => [value].flat().every(kind[1])],
+  subresource: text,
   times: whole(1, Infinity),
 }
 const failure: Shape = {
@@ -66,6 +67,8 @@ const shapes = {
   stallWatches: watchFilter,
   cutWatches: watchFilter,
   writeToWatches: watchFilter,
+  endLogs: { message: text },
+  container: { container: text, namespace: text },
 } satisfies Record<string, Shape>
 
 export type CheckedCall = keyof typeof shapes

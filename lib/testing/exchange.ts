@@ -26,6 +26,8 @@ export class Exchange {
     readonly response: ServerResponse,
     /** Which of the server's connections carries it, counting from 1. */
     readonly connection: number,
+    /** The request itself, if it asks for a WebSocket. */
+    readonly upgrade?: IncomingMessage,
   ) {
     this.#incoming = incoming
     const { method = 'GET', url = '' } = incoming

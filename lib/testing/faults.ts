@@ -1,6 +1,7 @@
 import { type CheckedCall, checkOptions } from './checks.js'
 import { errorFrame, type Exchange } from './exchange.js'
 import type { Listener } from './listener.js'
+import type { Kubelet } from './node/kubelet.js'
 import type { Relay } from './relay.js'
 import type { Ailment, Replicas } from './replicas.js'
 import type { Faults, ReplicaFault, RequestFilter, WatchFilter } from './types.js'
@@ -43,9 +44,10 @@ interface Parts {
   listener: Listener
   replicas: Replicas
   watches: Watches
+  kubelet: Kubelet
 }
 
-export function createFaults({ script, relay, listener, replicas, watches }: Parts): Faults {
+export function createFaults({ script, relay, listener, replicas, watches, kubelet }: Parts): Faults {
   function onReplica(call: CheckedCall, ailment: Ailment, fault: ReplicaFault & { delayMs?: number } = {}): void {
     checkOptions(call, fault)
     replicas.afflict(ailment, fault.newConnections ? Infinity : listener.connections, fault.delayMs)
@@ -117,7 +119,16 @@ export function createFaults({ script, relay, listener, replicas, watches }: Par
     stallWatches: (filter = {}) => onWatches('stallWatches', filter, watch => watch.stall()),
     cutWatches: (filter = {}) => onWatches('cutWatches', filter, watch => watch.cut()),
     writeToWatches: (data, filter = {}) => onWatches('writeToWatches', filter, watch => watch.write(data)),
+    endLogs(options = {}) {
+      checkOptions('endLogs', options)
+      kubelet.endLogs(options.message)
+    },
+    stopKubelet() {
+      kubelet.isDown = true
+      kubelet.dropStreams()
+    },
     clear() {
+      kubelet.isDown = false
       script.clear()
       replicas.heal()
       return relay.restore()
@@ -125,10 +136,12 @@ export function createFaults({ script, relay, listener, replicas, watches }: Par
   }
 }
 
-function matches({ kind, resource, namespace }: RequestFilter, { request, isCheck }: Exchange): boolean {
+function matches({ kind, resource, subresource, namespace }: RequestFilter, exchange: Exchange): boolean {
+  const { request, isCheck } = exchange
   return (
     (kind === undefined ? !isCheck : [kind].flat().includes(isCheck ? 'check' : request.kind)) &&
     (resource === undefined || resource === request.resource) &&
+    (subresource === undefined || subresource === exchange.subresource) &&
     (namespace === undefined || namespace === request.namespace)
   )
 }

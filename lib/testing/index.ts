@@ -1,4 +1,5 @@
 export { startTestServer } from './server.js'
+export type { ExecHandler, PortForwardHandler, TestContainer, TestProcess } from './node/types.js'
 export type {
   Failure,
   Faults,

@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import type { IncomingMessage, ServerResponse } from 'node:http'
+import { type IncomingMessage, ServerResponse } from 'node:http'
 import { createSecureServer, type Http2ServerRequest, type ServerHttp2Session } from 'node:http2'
 import { createServer } from 'node:https'
 import type { AddressInfo, Server, Socket } from 'node:net'
@@ -47,6 +47,13 @@ export async function listen(
     response.on('error', () => {})
     const connection = numbersByPort.get(incoming.socket.remotePort) ?? connections
     handle(new Exchange(incoming, response, connection), () => session?.close())
+  })
+  server.on('upgrade', (incoming: IncomingMessage, socket: Socket) => {
+    // For a refusal. A WebSocket writes to the socket itself.
+    const response = Object.assign(new ServerResponse(incoming), { shouldKeepAlive: false })
+    response.assignSocket(socket.on('error', () => {}))
+    response.on('finish', () => socket.end())
+    handle(new Exchange(incoming, response, numbersByPort.get(socket.remotePort) ?? connections, incoming), () => {})
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
 

@@ -4,6 +4,7 @@ import type { Collection, Item } from './storage/collection.js'
 import type { Exchange } from './exchange.js'
 import { createFaults, FaultScript } from './faults.js'
 import { listen } from './listener.js'
+import { Kubelet } from './node/kubelet.js'
 import { startRelay } from './relay.js'
 import { Replicas } from './replicas.js'
 import { route } from './handlers/router.js'
@@ -20,6 +21,7 @@ export async function startTestServer(options: TestServerOptions = {}): Promise<
   const store = new Store(options)
   const replicas = new Replicas(store)
   const watches = new Watches(store, replicas, options)
+  const kubelet = new Kubelet(store)
   const script = new FaultScript()
   const requests: LoggedRequest[] = []
   const checks: LoggedRequest[] = []
@@ -37,7 +39,7 @@ export async function startTestServer(options: TestServerOptions = {}): Promise<
     if (replicas.suffers(exchange, 'upstream')) return
     const isAuthorized = request.headers.authorization === `Bearer ${server.token}`
     if (!isAuthorized) exchange.refuse({ status: 401, message: 'Unauthorized' })
-    else if (!script.intercept(exchange)) void route(exchange, { store, replicas, watches, options })
+    else if (!script.intercept(exchange)) void route(exchange, { store, replicas, watches, kubelet, options })
     // A real server also sends GOAWAY with each 401.
     if (!isAuthorized || (script.goAwayOnEveryRequest && !isCheck)) goAway()
   }
@@ -107,7 +109,14 @@ export async function startTestServer(options: TestServerOptions = {}): Promise<
       watches.endAll(collection)
     },
 
-    faults: createFaults({ script, relay, listener, replicas, watches }),
+    container(pod, options = {}) {
+      checkOptions('container', options)
+      return kubelet.container(pod, options.container, options.namespace)
+    },
+    onExec: handler => void (kubelet.onExec = handler),
+    onPortForward: handler => void (kubelet.onPortForward = handler),
+
+    faults: createFaults({ script, relay, listener, replicas, watches, kubelet }),
     get requests() {
       return [...requests]
     },

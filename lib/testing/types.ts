@@ -1,3 +1,5 @@
+import type { ExecHandler, PortForwardHandler, TestContainer } from './node/types.js'
+
 export interface TestServerOptions {
   /** The bearer token to accept. Random by default. */
   token?: string
@@ -78,6 +80,8 @@ export interface WatchFilter {
 export interface RequestFilter extends WatchFilter {
   /** The client's own checks are hit only where `check` is named. */
   kind?: RequestKind | 'check' | (RequestKind | 'check')[]
+  /** Such as `log` or `exec`. */
+  subresource?: string
   /** How many requests are hit. Default 1; `Infinity` lasts until it is removed. */
   times?: number
 }
@@ -146,7 +150,12 @@ export interface Faults {
   /** Writes any bytes to open watches. */
   writeToWatches(data: string | Uint8Array, filter?: WatchFilter): void
 
-  /** Replicas, new connections and requests are healthy again. What was black-holed or stalled stays so. */
+  /** Ends open logs cleanly, after writing `message` into them as the kubelet writes its errors. */
+  endLogs(options?: { message?: string }): void
+  /** Open logs end cleanly, a command with stdin to close "succeeds", and other sessions are cut. New ones get 500. */
+  stopKubelet(): void
+
+  /** The kubelet, replicas, new connections and requests are healthy again. What was black-holed or stalled stays so. */
   clear(): Promise<void>
 }
 
@@ -185,6 +194,13 @@ export interface TestServer {
   addResource(definition: ResourceDefinition): void
   /** Deletes its objects, then ends its watches. */
   removeResource(resource: string): void
+
+  /** A container of a pod that exists. It need not be named if it is the only one. */
+  container(pod: string, options?: { container?: string; namespace?: string }): TestContainer
+  /** Plays the process of each exec and attach. */
+  onExec(handler: ExecHandler): void
+  /** Plays the pod's end of each forwarded connection. */
+  onPortForward(handler: PortForwardHandler): void
 
   readonly faults: Faults
   /** The last 1,000 requests, oldest first. */

@@ -1,3 +1,24 @@
+import { createClient } from '../../lib/index.js'
+import { startTestServer } from '../../lib/testing/index.js'
+
+/** An embedded server and its client. `runPod` gives the started container `main` of a new pod. */
+export async function startNode(t, options) {
+  const server = await startTestServer(options)
+  const client = await createClient(server.clientOptions)
+  t.teardown(() => client.close().then(server.close))
+  const addPod = (name, spec, labels = { app: 'web' }) =>
+    server.create('pods', {
+      metadata: { name, labels },
+      spec: { restartPolicy: 'Never', containers: [{ name: 'main' }], ...spec },
+    })
+  const runPod = (...args) => {
+    const container = server.container(addPod(...args).metadata.name)
+    container.start()
+    return container
+  }
+  return { server, client, addPod, runPod }
+}
+
 /** Reads logs in the background. `done` resolves to the same object when they end. */
 export function collect(logs) {
   const seen = { logs, events: [], texts: [] }

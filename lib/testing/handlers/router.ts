@@ -4,6 +4,7 @@ import type { Exchange } from '../exchange.js'
 import { checkReached, namedRevision, serveList } from './lists.js'
 import { serveObject } from './objects.js'
 import { serveReadiness } from './readiness.js'
+import { Kubelet } from '../node/kubelet.js'
 import { Refusal } from '../refusal.js'
 import type { Replicas } from '../replicas.js'
 import type { Store } from '../storage/store.js'
@@ -14,6 +15,7 @@ interface Backend {
   store: Store
   replicas: Replicas
   watches: Watches
+  kubelet: Kubelet
   options: TestServerOptions
 }
 
@@ -33,7 +35,8 @@ export async function route(exchange: Exchange, backend: Backend): Promise<void>
     const isConsistentRead = exchange.isCheck && !query.resourceVersion
     if (isConsistentRead && replicas.suffers(exchange, 'cache')) await replicas.awaitCache(exchange)
     if (kind === 'probe') checkReached(store, namedRevision(store, query) ?? 0, replicas.cachedRevision(exchange))
-    if (kind === 'watch') watches.serve(collection, exchange)
+    if (Kubelet.serves(exchange)) await backend.kubelet.serve(exchange)
+    else if (kind === 'watch') watches.serve(collection, exchange)
     else if (kind === 'other') await serveObject(store, collection, exchange)
     else serveList(store, collection, exchange)
   } catch (error) {
