@@ -7,6 +7,7 @@ import { createFetchTransport, type FetchTransportOptions } from './transport/po
 
 export * from './client/public.js'
 export { createFetchTransport, type FetchTransportOptions }
+export { type TransportWrapper, wrapTransport } from './transport/portable/wrap.js'
 export type { ListHead } from './wire/list.js'
 export { decodeFrames, decodeList, type DecodeOptions } from './client/decoders.js'
 

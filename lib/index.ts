@@ -21,6 +21,7 @@ export {
   loadKubeConfig,
 } from './config/load.js'
 export { createTransport, type SessionMessage, type TransportOptions, type WarningMessage } from './transport/index.js'
+export { type TransportWrapper, wrapTransport } from './transport/portable/wrap.js'
 
 export interface ClientOptions extends TransportOptions, ConnectionOptions, CommonClientOptions {
   /** Used in place of the built-in one. `client.close()` closes it. */

@@ -4,6 +4,7 @@ import type { VigilError } from './errors.js'
 import { Guard, requestThrough } from './guard.js'
 import { defaultLimits } from './limits.js'
 import type { KubeObject } from './objects.js'
+import type { Query } from './paths.js'
 import type { ReadTarget, Transport } from './transport.js'
 
 /** A server whose cache lags waits this long for it, and then answers from its store. */
@@ -12,11 +13,13 @@ export const cacheWaitMs = 3000
 /**
  * The store's current version, by a list of one name: a single key for the server, however large the collection.
  * It needs only the watch's own right to list, and hangs while the store is out of reach.
+ * With `cached`, the same request takes whatever version the server's cache has.
  */
 export async function consistentRead(
   transport: Pick<Transport, 'request' | 'limits'>,
   target: ReadTarget,
   wait: { clock: Clock; signal: AbortSignal; timeoutMs: number },
+  cached = false,
 ): Promise<string> {
   // Over all namespaces the same selector would walk every object.
   const narrows = target.namespaced !== false && !/\/namespaces($|\/[^/]+\/)/.test(target.path)
@@ -25,7 +28,7 @@ export async function consistentRead(
     const response = await requestThrough(guard, transport, {
       path: narrows ? target.path.replace(/\/[^/]+\/?$/, '/namespaces/default$&') : target.path,
       // The server ignores the last parameter, which tells a check from a list in its audit log.
-      query: { limit: 1, fieldSelector: target.nameSelector ?? 'metadata.name=kubevigil-check', kubevigil: 'check' },
+      query: { ...oneName(target.query), ...(cached && { resourceVersion: '0' }), kubevigil: 'check' },
       headers: { ...target.headers, accept: acceptMetadata('PartialObjectMetadataList') },
     })
     const list = await readJson<KubeObject | null>(response, guard, transport.limits ?? defaultLimits)
@@ -33,8 +36,19 @@ export async function consistentRead(
   } catch (error) {
     if (!narrows || target.namespaced || (error as VigilError).code !== 'VIGIL_NOT_FOUND') throw error
     target.namespaced = false
-    return consistentRead(transport, target, wait)
+    return consistentRead(transport, target, wait, cached)
   }
+}
+
+/** A list of a single name within these selectors. RBAC `resourceNames` and the Node authorizer both look at them. */
+export function oneName({ labelSelector, fieldSelector }: Query = {}, name = 'kubevigil-check'): Query {
+  const isNamed = /(^|,)metadata\.name=/.test(String(fieldSelector))
+  const terms = [fieldSelector, !isNamed && nameSelector(name)]
+  return { limit: 1, ...(labelSelector && { labelSelector }), fieldSelector: terms.filter(Boolean).join(',') }
+}
+
+export function nameSelector(name: string): string {
+  return `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`
 }
 
 export function acceptMetadata(kind: string): string {

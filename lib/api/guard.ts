@@ -11,6 +11,8 @@ import type { RawResponse, Transport, TransportRequest } from './transport.js'
  * Waits end at once on `close()` or abort, and fail with a `VigilError`, whatever the other end does.
  */
 export class Guard<T> {
+  /** If set, it is called in place of failing a wait that has lasted too long. */
+  onIdle: (() => void) | undefined
   readonly #controller = new AbortController()
   readonly #clock: Clock
   readonly #timer: SilenceTimer
@@ -26,7 +28,7 @@ export class Guard<T> {
     this.#timer = new SilenceTimer(
       clock,
       () => this.#rejectWait && this.#waitingSince + idleTimeoutMs,
-      () => this.close(idleError(idleTimeoutMs)),
+      () => (this.onIdle ? this.onIdle() : this.close(idleError(idleTimeoutMs))),
     )
     if (signal) this.#unsubscribe = onAbort(signal, () => this.close(abortedError(signal)))
   }

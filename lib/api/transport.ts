@@ -4,32 +4,42 @@ import type { Limits } from './limits.js'
 import type { AnyObject, WatchFrame } from './objects.js'
 import type { Query } from './paths.js'
 
-/** @internal The collection that a consistent read goes to. */
+/** @internal Where a watch went, for the requests that check it. */
 export interface ReadTarget {
   readonly path: string
+  /** They keep its selectors, on which its right to ask may depend. */
+  readonly query?: Query
   readonly headers?: Record<string, string | string[]>
-  /** The watch's own `metadata.name=` term, without which RBAC `resourceNames` refuses a list. */
-  readonly nameSelector?: string
   /** Undefined until discovery or a 404 has told. */
   namespaced?: boolean
 }
 
-/** @internal A consistent read that the server's cache kept up with. Times are on the transport's clock. */
+/** @internal A consistent read that the server's cache kept up with. Its time is on the transport's clock. */
 export interface StoreSample {
   readonly sentAt: number
-  readonly answeredAt: number
   readonly resourceVersion: string
 }
+
+/** @internal `off` is for a read that is refused or not served. */
+export type CheckVerdict = 'passing' | 'failing' | 'off'
+
+/** @internal */
+export type Send = (request: TransportRequest) => Promise<RawResponse>
 
 /** @internal Asks for the connection under a request to be checked for as long as the request lasts. */
 export interface ConnectionObserver {
   /** Without it, only the server's readiness is checked. */
   readonly target?: ReadTarget
-  /** A read of the target's resource on this connection, and how long it may be until the next. */
-  onSample?(sample: StoreSample, cycleMs: number): void
-  /** `off` is for a read that is refused or not served. `failing` comes with a `VIGIL_STALE` error. */
-  onVerdict?(verdict: 'passing' | 'failing' | 'off', error?: VigilError): void
-  /** Since when bytes of this response may have been queued on the link, once that is too long; then null. */
+  /** For its checks, since they may hold a credential. They default to those of its request. */
+  readonly headers?: ReadTarget['headers']
+  /** The wrappers that its request went through, which its checks must pass too. */
+  through?(request: TransportRequest, send: Send): Promise<RawResponse>
+  /** By when it needs a read of the target's resource. One comes every `readCycleMs` in any case. */
+  readDueAt?(): number
+  onSample?(sample: StoreSample): void
+  /** `failing` comes with a `VIGIL_STALE` error, and `off` with the server's refusal, if there was one. */
+  onVerdict?(verdict: CheckVerdict, error?: VigilError): void
+  /** Since when bytes of this response may have been queued on the link. Null once it is seen to have caught up. */
   onBacklog?(since: number | null): void
 }
 
@@ -162,6 +172,11 @@ export interface ClientTransport extends Transport {
 }
 
 export const defaultIdleTimeoutMs = 90_000
+
+/** The checks read each resource on a connection at least this often. */
+export const readCycleMs = 30_000
+/** A backlog on the link that is over sooner was a burst. */
+export const longestBurstMs = 5000
 
 /** Where PING cannot vouch for a connection, a watch is cut this short, so that its end proves life. */
 export const unguardedWatchMs = 30_000

@@ -55,8 +55,7 @@ class Attempt {
     this.opened = new Promise(resolve => (onOpen = resolve))
     const request: Transport['request'] = async outgoing => {
       // The transport ends this watch with an error once it has found a better connection than one that is stale.
-      const nameSelector = /(?:^|,)(metadata\.name==?(?:\\.|[^,])*)/.exec(String(query.fieldSelector))?.[1]
-      const response = await transport.request({ ...outgoing, observer: { target: { path, nameSelector } } })
+      const response = await transport.request({ ...outgoing, observer: { target: { path, query } } })
       if (!succeeded(response)) return response
       this.isOpen = true
       this.#leaveWhenDraining(response.link)

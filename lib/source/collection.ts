@@ -1,8 +1,9 @@
 import { type Clock, systemClock } from '../api/clock.js'
-import { acceptMetadata } from '../api/consistent-read.js'
+import { acceptMetadata, nameSelector } from '../api/consistent-read.js'
 import { amend, invalidOption, VigilError } from '../api/errors.js'
 import { Guard, requestThrough } from '../api/guard.js'
 import { defaultLimits, type Limits } from '../api/limits.js'
+import type { WatchFrame } from '../api/objects.js'
 import type { PartialMark } from '../api/partial.js'
 import type { Query } from '../api/paths.js'
 import {
@@ -57,6 +58,7 @@ export interface Listener {
   answered(link: Link | undefined, isWatch: boolean): void
   /** A watch waits for its next chunk, which the machine cannot see behind a source that drops batches. */
   reading(): void
+  received(frames: readonly WatchFrame[]): void
   heard(byteCount: number): void
 }
 
@@ -109,9 +111,13 @@ export class Collection {
     return { omitManagedFields: this.options.omitManagedFields, parser: this.sharing.as?.parser }
   }
 
-  get nameSelector(): string | undefined {
-    const { name } = this.options
-    return name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`
+  get selectors(): Query {
+    const { name, labelSelector, fieldSelector, shard } = this.options
+    return {
+      labelSelector: labelSelector || undefined,
+      fieldSelector: [name && nameSelector(name), fieldSelector].filter(Boolean).join(',') || undefined,
+      shardSelector: shard && shardSelector(shard),
+    }
   }
 
   async locate(verb: 'list' | 'watch', signal: AbortSignal): Promise<Location> {
@@ -154,12 +160,12 @@ export class Collection {
   }
 
   openPage(continueToken: string | undefined, signal: AbortSignal): Promise<Guard<Uint8Array>> {
-    const query = { ...this.#selectors(), limit: this.options.pageSize ?? defaultPageSize, continue: continueToken }
+    const query = { ...this.selectors, limit: this.options.pageSize ?? defaultPageSize, continue: continueToken }
     return this.open('list', query, signal, this.idleTimeoutMs)
   }
 
   watchQuery(timeoutSeconds: number): Query {
-    return { ...this.#selectors(), watch: true, allowWatchBookmarks: true, timeoutSeconds }
+    return { ...this.selectors, watch: true, allowWatchBookmarks: true, timeoutSeconds }
   }
 
   /** Resolves to the body of a success; any other answer is thrown as its error. */
@@ -168,19 +174,20 @@ export class Collection {
     query: Query,
     signal: AbortSignal,
     idleTimeoutMs: number,
+    namespace = this.namespace,
   ): Promise<Guard<Uint8Array>> {
-    const { listener, transport, clock, nameSelector } = this
+    const { listener, transport, clock } = this
     const metadataOnly = purpose === 'probe' || this.options.metadataOnly
     const accept = metadataOnly
       ? acceptMetadata(`PartialObjectMetadata${query.watch ? '' : 'List'}`)
       : (this.sharing.as?.accept ?? 'application/json')
-    const standard = { path: pathOf(this.location!, { namespace: this.namespace }), query, headers: { accept } }
+    const standard = { path: pathOf(this.location!, { namespace }), query, headers: { accept } }
     const shaped = listener?.shape(standard, purpose) ?? standard
     // A streaming list is a watch to the transport.
     const draft = query.watch ? { ...shaped, stream: 'watch' as const } : shaped
     const isWatch = purpose === 'watch'
     const namespaced = this.location!.namespaced ?? this.watchTarget?.namespaced
-    if (isWatch) this.watchTarget = { path: draft.path, headers: draft.headers, nameSelector, namespaced }
+    if (isWatch) this.watchTarget = { path: draft.path, query: draft.query, headers: draft.headers, namespaced }
     const observer = listener?.asking(isWatch)
     const body = new Guard<Uint8Array>(idleTimeoutMs, clock, signal)
     try {
@@ -206,15 +213,6 @@ export class Collection {
     const chunk = await body.read()
     if (chunk) this.listener?.heard(chunk.length)
     return chunk
-  }
-
-  #selectors(): Query {
-    const { labelSelector, fieldSelector, shard } = this.options
-    return {
-      labelSelector: labelSelector || undefined,
-      fieldSelector: [this.nameSelector, fieldSelector].filter(Boolean).join(',') || undefined,
-      shardSelector: shard && shardSelector(shard),
-    }
   }
 }
 

@@ -38,20 +38,27 @@ export function standardSource(
       if (!resourceVersion) Object.assign(query, { allowWatchBookmarks: undefined })
       // The machine has the idle timer, which then serves every source.
       const body = await collection.open('watch', query, signal, Infinity)
-      return framesOf(collection, body, () => signal.aborted || collection.listener?.reading())
+      const frames = framesOf(collection, body)
+      const next = async (): Promise<IteratorResult<WatchFrame[], undefined>> => {
+        if (!signal.aborted) collection.listener?.reading()
+        const result = await frames.next()
+        if (!signal.aborted && !result.done) collection.listener?.received(result.value)
+        return result
+      }
+      return iteratorOver(next, () => body.close())
     },
-    async probe({ resourceVersion, signal }) {
-      await prepare(signal)
-      await probeVersion(collection, resourceVersion, signal)
+    async probe(request) {
+      await prepare(request.signal)
+      await probeVersion(collection, request)
     },
   }
 }
 
-function framesOf(collection: Collection, body: Guard<Uint8Array>, onRead?: () => void): AsyncIterable<WatchFrame[]> {
+function framesOf(collection: Collection, body: Guard<Uint8Array>): AsyncIterableIterator<WatchFrame[], undefined> {
   const Frames = collection.sharing.as?.Frames ?? FrameReader
   const reader = new Frames(() => collection.read(body), collection.limits, collection.decodeOptions)
   return iteratorOver(
-    () => (onRead?.(), reader.next()),
+    () => reader.next(),
     () => body.close(),
   )
 }

@@ -30,9 +30,21 @@ export interface SourceListRequest {
   readonly hurry?: boolean
 }
 
+/** @internal A late change that a watch has seen. A server with the same history shows it at the watch's version. */
+export interface Landmark {
+  readonly name: string
+  readonly namespace?: string
+  readonly uid: string
+  readonly resourceVersion: string
+  /** The change was a delete. */
+  readonly isGone?: boolean
+}
+
 export interface SourceProbeRequest {
   readonly signal: AbortSignal
   readonly resourceVersion: string
+  /** @internal */
+  readonly landmarks?: readonly Landmark[]
 }
 
 export interface SourceWatchRequest extends SourceProbeRequest {

@@ -3,14 +3,14 @@ import type { Identity } from '../api/connection.js'
 import { closedError, VigilError } from '../api/errors.js'
 import type { Limits } from '../api/limits.js'
 import type { RawResponse, TransportRequest } from '../api/transport.js'
+import { type Replacement, ReplacementSearch } from './checks/replacement-search.js'
+import type { CheckChannel } from './checks/requests.js'
+import { ConnectionCheck, type Member } from './checks/runner.js'
 import type { Connection, ConnectionOwner } from './connection.js'
 import { type Address, type Dialer, keyOf } from './dial/dialer.js'
 import { sameClientCertificate } from './dial/tls.js'
 import { Pool } from './pool.js'
-import type { CheckChannel } from './portable/check-requests.js'
-import { ConnectionCheck, type ObservedRequest } from './portable/connection-check.js'
 import type { Exchange } from './portable/exchange.js'
-import { type Replacement, ReplacementSearch } from './portable/replacement-search.js'
 import type { Outgoing } from './portable/request.js'
 import { backgroundClock } from './timers.js'
 
@@ -42,7 +42,7 @@ export class CheckedPool extends Pool implements ConnectionOwner {
   readonly #search: ReplacementSearch
   readonly #checks = new Map<Connection, ConnectionCheck>()
   readonly #sites = new Map<string, Site>()
-  readonly #observed = new Map<Exchange, ObservedRequest>()
+  readonly #observed = new Map<Exchange, Member>()
   /** Gives up the replacement that is being dialled or tried. */
   #abandon: (() => void) | undefined
   /** The latest replacement. Behind a balancer, it alone is known to be sound. */
@@ -103,7 +103,9 @@ export class CheckedPool extends Pool implements ConnectionOwner {
     super.carry(connection, request, exchange)
     if (!observer || exchange.finished) return
     const fail = (error: VigilError): void => exchange.finish(error)
-    const observed = { observer, headers, fail, drain: () => exchange.drain() }
+    // By the path as it is sent, since a wrapper may have changed it.
+    const resource = observer.target && request.target.replace(/\?.*/s, '').replace(/\/namespaces\/[^/]+(?=\/[^/])/, '')
+    const observed = { observer: { headers, ...observer }, resource, fail, drain: () => exchange.drain() }
     this.#observed.set(exchange, observed)
     ;(connection.protocol === 'h2' ? this.#sessionCheck(connection) : this.#siteCheck(connection)).add(observed)
   }

@@ -19,6 +19,7 @@ export type {
   WatchFramesRequest,
 } from '../api/transport.js'
 export type { SessionMessage, WarningMessage } from './diagnostics.js'
+export { type TransportWrapper, wrapTransport } from './portable/wrap.js'
 export type { TransportOptions }
 
 /** An authenticated, pooled, PING-guarded way to an API server. It connects on the first request. */

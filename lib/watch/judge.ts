@@ -65,10 +65,9 @@ export async function judge(thrown: VigilError, trial: Trial): Promise<Outcome> 
   return { ending, error }
 }
 
-/** The same for a probe. Silence counts against a stream only where there are checks to find a better replica. */
-export function judgeProbe({ code }: VigilError, verdict: Verdict, isChecked: boolean): ProbeOutcome {
+/** The same for a probe. */
+export function judgeProbe({ code }: VigilError, verdict: Verdict): ProbeOutcome {
   if (verdict === 'relist') return code === 'VIGIL_FUTURE_VERSION' ? 'future' : 'requested'
   if (code === 'VIGIL_BAD_REQUEST') return 'rejected'
-  if (code === 'VIGIL_IDLE' && isChecked) return 'silent'
   return verdict === 'fail' ? 'refused' : 'failed'
 }

@@ -7,7 +7,7 @@ import type { Parts } from './parts.js'
 
 /** Brings the journal up to one complete list, and resolves to its version, which is empty if it has none. */
 export async function readList(
-  { options, collection, journal, evidence, pace, health }: Parts,
+  { options, collection, journal, freshness, pace, health }: Parts,
   source: Pick<Source, 'list'>,
   request: SourceListRequest,
   differs?: Differs,
@@ -17,8 +17,8 @@ export async function readList(
   const askedAt = clock.now()
   const batches = new Guard<ListBatch>(Infinity, clock, signal)
   let version = ''
+  freshness.tell({ type: 'listing' })
   journal.beginList()
-  evidence.listing()
   try {
     await batches.open(own => source.list({ ...request, signal: own }))
     for (let batch; (batch = await batches.read());) {
@@ -36,7 +36,7 @@ export async function readList(
   pace.reset(Math.max(askedAt, health.heardAt ?? 0))
   await journal.endList(signal, differs)
   if (signal.aborted) throw abortedError(signal)
-  const prove = (): void => evidence.prove(askedAt)
+  const prove = (): void => freshness.tell({ type: 'listed', asOf: askedAt })
   if (!journal.outbox.emptied()?.then(prove)) prove()
   return version
 }

@@ -1,4 +1,4 @@
-import type { VigilError } from '../api/errors.js'
+import { amend, type VigilError } from '../api/errors.js'
 import { alreadyConsumed, iteratorOver, Overlap } from '../api/iteration.js'
 import { type AnyObject, keyOf, type KubeObject, splitKey } from '../api/objects.js'
 import { checkOptions } from '../api/options.js'
@@ -14,12 +14,12 @@ import { checkHonourable, checkOneAtATime, openCheckpoint, selectionOf } from '.
 import { Journal } from './events/journal.js'
 import { Outbox } from './events/outbox.js'
 import { chunksOf, draftOf, seal } from './events/sealing.js'
+import { FreshnessDriver } from './freshness/driver.js'
 import { GuardedHooks, type Hooks } from './hooks.js'
 import { ackWindowOf, checkAck, checkListener, checkMachineOptions, machineRules } from './options.js'
 import { OriginCheck } from './origin.js'
 import type { Parts } from './parts.js'
 import { defaultVerdict, type DelayContext, type Verdict } from './policy.js'
-import { Evidence } from './status/evidence.js'
 import { Health } from './status/health.js'
 import { Pace } from './status/pace.js'
 import { Reporter } from './status/reporter.js'
@@ -47,7 +47,11 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
       shape: (draft, purpose) => this.#hooks.buildRequest(draft, purpose),
       asking: isWatch => this.#driver.asking(isWatch),
       answered: (link, isWatch) => this.#driver.answered(link, isWatch),
-      reading: () => pace.reading(),
+      reading: () => {
+        pace.reading()
+        this.#driver.stream?.reading()
+      },
+      received: frames => this.#driver.stream?.received(frames, clock.now()),
       heard(byteCount) {
         pace.arrived()
         health.heard(byteCount)
@@ -63,10 +67,20 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     })
     const journal = new Journal(outbox, collection, options.shard, saved)
     const reporter = new Reporter(options.onError, transport.host, clock, () => health.phase)
-    const evidence = new Evidence(options, collection, () => journal.deliveredVersion())
     const pace = new Pace(clock, outbox, owner.blockedSince)
+    const freshness = new FreshnessDriver(options, collection, {
+      readings: () => ({
+        now: clock.now(),
+        synced: outbox.syncDelivered,
+        deliveredVersion: journal.deliveredVersion(),
+        heldSince: Math.min(outbox.waitingSince ?? Infinity, pace.behindSince ?? Infinity),
+      }),
+      isDoubtful: () => this.#driver.isDoubtful,
+      changed: (isNewVerdict, error) => this.#reportFreshness(isNewVerdict, error),
+      foundSilent: stream => this.#driver.dropSilent(stream),
+    })
     const state = initial(options, journal)
-    const observed = { options, collection, journal, evidence, pace, reporter }
+    const observed = { options, collection, journal, freshness, pace, reporter }
     const health: Health = new Health(observed, state)
     this.#parts = { ...observed, owner, health }
     // They are protected, which to the compiler is not the same as having them.
@@ -196,8 +210,22 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     const source = this.#hooks.createSource(standard)
     const isStandard: boolean = source.list === standard.list
     void driver
-      .run(owner.wrap?.(source, prepare) ?? source)
+      .run(owner.wrap?.(source, prepare) ?? source, isStandard && source.watch === standard.watch)
       .finally(() => subscriptions.forEach(unsubscribe => unsubscribe()))
+  }
+
+  #reportFreshness(isNewVerdict: boolean, error: VigilError | undefined): void {
+    const { collection, freshness, health, reporter } = this.#parts
+    if (error) {
+      const message = `Cannot watch ${collection.description}. ${error.message}`
+      const told = amend(error, { phase: 'watching', message })
+      health.failed(told)
+      reporter.failure(told)
+    } else if (isNewVerdict && freshness.state.verdict === 'passing') {
+      reporter.endEpisode()
+    }
+    if (isNewVerdict || error) health.announce()
+    else health.recheck()
   }
 
   #observe(transition: Transition): void {

@@ -1,6 +1,6 @@
 import type { Collection } from '../source/collection.js'
 import type { Journal } from './events/journal.js'
-import type { Evidence } from './status/evidence.js'
+import type { FreshnessDriver } from './freshness/driver.js'
 import type { Health } from './status/health.js'
 import type { Pace } from './status/pace.js'
 import type { Reporter } from './status/reporter.js'
@@ -12,7 +12,7 @@ export interface Parts {
   readonly owner: Owner
   readonly collection: Collection
   readonly journal: Journal
-  readonly evidence: Evidence
+  readonly freshness: FreshnessDriver
   readonly pace: Pace
   readonly reporter: Reporter
   readonly health: Health

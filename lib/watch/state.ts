@@ -14,6 +14,8 @@ export interface Watching {
   /** `over` once a probe has had an answer, even a refusal. */
   readonly probe: 'unsent' | 'sent' | 'over'
   readonly probeFailures: number
+  /** Nothing has failed since the stream before, so it is accepted without waiting for a probe. */
+  readonly trusted: boolean
   /** It stays on a draining connection that nothing guards. */
   readonly unguarded: boolean
 }
@@ -57,6 +59,8 @@ export interface State {
   readonly wanted: RelistCause | undefined
   /** The next list cannot trust an unchanged version to mean unchanged content. */
   readonly comparesContent: boolean
+  /** A restore has been found, and the list after it is not complete yet. */
+  readonly restored: boolean
   /** How many lists go by pages before one is streamed, and how many streamed ones have stalled. */
   readonly pagedLists: number
   readonly stalls: number
@@ -93,7 +97,14 @@ export type Ending = { readonly attempt?: WatchAttempt } & (
   | { readonly type: 'listed'; readonly resourceVersion: string; readonly again: boolean }
   | { readonly type: 'polled' | 'woke' | 'closed' }
   | { readonly type: 'unstreamable'; readonly stalled: boolean }
-  | { readonly type: 'ended'; readonly cause: 'ended' | 'goaway' | 'idle'; readonly onTime?: boolean }
+  | {
+      readonly type: 'ended'
+      readonly cause: 'ended' | 'goaway' | 'idle'
+      /** The next stream is open already. */
+      readonly renewed?: boolean
+      /** Checks have shown that the server kept our version all the while that the stream was silent. */
+      readonly vouched?: boolean
+    }
   | { readonly type: 'relist'; readonly cause: RelistCause }
   | Failure
 )
@@ -103,18 +114,19 @@ export type News =
   | { readonly type: 'wanted'; readonly cause: RelistCause }
   /** `unattendedMs` is how long the server could have been down without our seeing a failure. */
   | { readonly type: 'asking'; readonly unattendedMs: number; readonly unproven: boolean }
-  | { readonly type: 'listing' | 'opened' | 'settled' | 'heard' | 'syncDue' | 'probeDue' }
+  | { readonly type: 'listing' | 'opened' | 'settled' | 'syncDue' | 'probeDue' | 'probeOverdue' }
+  /** With `hasLandmarks`, the probe can tell more than a frame does. */
+  | { readonly type: 'heard'; readonly hasLandmarks?: boolean }
   | { readonly type: 'probed'; readonly outcome: ProbeOutcome; readonly jitter: number }
   | {
       readonly type: 'draining'
       readonly guarded: boolean
-      readonly lifetimeMs: number
       readonly now: number
       readonly jitter: number
     }
 
-/** `rejected` is for a server that will never answer the question, and `silent` for no answer where one is owed. */
-export type ProbeOutcome = 'passed' | 'rejected' | 'failed' | 'refused' | 'silent' | RelistCause
+/** `rejected` is for a server that will never answer the question. */
+export type ProbeOutcome = 'passed' | 'rejected' | 'failed' | 'refused' | RelistCause
 
 export type Input = Ending | News
 

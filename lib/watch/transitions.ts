@@ -11,14 +11,14 @@ const routineRelists = 3
 const heldHeadersMs = 1000
 // A 410 comes in a frame just after the 200, so the status alone does not show that a version was accepted.
 const settleMs = 250
+// Newer servers wait 3 s for their cache. A probe that takes longer is in a queue, or has met what the checks will find.
+const probeWaitMs = 4750
 // No server is restored and back in less.
 const shortestOutageMs = 2000
 // Every watch of the cluster learns of a restore at once.
 const restoreSpreadMs = 1000
 const moveWithinMs = 1500
 const movesPerMinute = 2
-// A stream this short moves by itself, and cutting it would lose the proof that its end gives.
-const shortStreamMs = 5000
 
 const calm: Streaks = { network: 0, refusal: 0, relist: 0, strikes: 0, expiries: 0 }
 const relisting: Listing = { phase: 'relisting' }
@@ -41,6 +41,7 @@ export function initial(
     probeRefused: false,
     wanted: undefined,
     comparesContent: false,
+    restored: false,
     pagedLists: streamingList ? 0 : Infinity,
     stalls: 0,
     movedAt: [],
@@ -90,6 +91,7 @@ function whileListing(state: State, place: Listing, input: Input): Step {
         heldSync: input.again ? 'relist' : 'initial',
         doubtful: false,
         comparesContent: false,
+        restored: false,
         pagedLists: Math.max(0, state.pagedLists - 1),
       }
       if (state.polls) return { ...accept(after, watching), cause: 'listed' }
@@ -104,7 +106,7 @@ function whileListing(state: State, place: Listing, input: Input): Step {
     }
     case 'failed': {
       const kind = input.cause === 'refused' || input.costly ? 'refusal' : 'network'
-      const charged = charge(state, input)
+      const charged = charge({ ...state, comparesContent: state.comparesContent || input.relist === 'moved' }, input)
       return charged ? { state: wait(charged, kind, place), cause: input.cause } : giveUp(state)
     }
     default:
@@ -118,32 +120,38 @@ function whileWatching(state: State, place: Watching, input: Input): Step {
     case 'asking': {
       if (state.wanted) return { state, later: endNow({ type: 'relist', cause: state.wanted }) }
       // An outage can pass unseen while a slow consumer or a backoff keeps us from asking.
-      const suspects = state.doubtful || input.unproven || input.unattendedMs > shortestOutageMs
+      const mayHaveFailed = state.doubtful || input.unattendedMs > shortestOutageMs
+      const suspects = mayHaveFailed || input.unproven
       const doubtful = suspects && place.resourceVersion !== '' && !state.polls
       // A server that refuses the watch is spared the probe. A proxy that holds the headers must not hold it back.
       const later = doubtful ? { delayMs: heldHeadersMs, news: { type: 'probeDue' } as const } : undefined
-      return { state: { ...state, doubtful }, later }
+      return { state: { ...at({ trusted: place.trusted || !mayHaveFailed }), doubtful }, later }
     }
     case 'probeDue':
       return place.probe === 'unsent' && state.doubtful ? { state: at({ probe: 'sent' }), probe: 0 } : { state }
     case 'opened':
       if (!state.doubtful && place.probe === 'unsent') return accept(state, place)
+      if (place.trusted)
+        return { ...accept(state, { ...place, probe: 'sent' }), ...(place.probe === 'unsent' && { probe: 0 }) }
       return {
         ...next(at({ stream: 'open' }), { type: 'probeDue' }),
         later: { delayMs: settleMs, news: { type: 'settled' } },
       }
     case 'settled':
       if (place.stream !== 'open') return { state }
-      return place.probe === 'over' ? accept(state, place) : { state: at({ stream: 'settled' }) }
+      if (place.probe === 'over') return accept(state, place)
+      return { state: at({ stream: 'settled' }), later: { delayMs: probeWaitMs, news: { type: 'probeOverdue' } } }
+    case 'probeOverdue':
+      return accept(state, place)
     case 'heard':
-      // Any frame shows that the server has our version.
-      return accept({ ...state, doubtful: false }, place)
+      // Any frame shows that the server has reached our version, though not that it came there the same way.
+      return accept({ ...state, doubtful: state.doubtful && Boolean(input.hasLandmarks) && !state.probeRefused }, place)
     case 'syncDue':
       return releaseSync(state)
     case 'probed':
       return probed(state, place, input)
     case 'draining':
-      return input.lifetimeMs <= shortStreamMs ? { state } : draining(state, place, input)
+      return draining(state, place, input)
     case 'polled':
       return accept({ ...state, streaks: calm }, place)
     case 'ended':
@@ -157,19 +165,17 @@ function whileWatching(state: State, place: Watching, input: Input): Step {
 
 function probed(state: State, place: Watching, { outcome, jitter }: News & { type: 'probed' }): Step {
   const isSettled = outcome === 'passed' || outcome === 'rejected'
-  if (!isSettled && outcome !== 'failed' && outcome !== 'refused' && outcome !== 'silent') {
+  if (!isSettled && outcome !== 'failed' && outcome !== 'refused') {
     const ending = { type: 'relist', cause: outcome } as const
-    return { state: { ...state, wanted: outcome }, later: { delayMs: jitter * restoreSpreadMs, ending } }
+    const restored = state.restored || outcome === 'future'
+    return { state: { ...state, wanted: outcome, restored }, later: { delayMs: jitter * restoreSpreadMs, ending } }
   }
-  if (outcome === 'silent' && !state.synced) return { state, later: endNow({ type: 'failed', cause: 'idle' }) }
   // A restored server that is still starting may refuse the probe, and the chance is gone once it reaches our version.
   const asksAgain = !isSettled && state.doubtful
   const probeFailures = place.probeFailures + 1
   const after = { ...state, doubtful: asksAgain, probeRefused: outcome === 'refused' || outcome === 'rejected' }
-  // No answer is no evidence: such a stream is accepted only by a frame, or by a later probe.
-  const now: Watching = { ...place, probe: outcome === 'silent' ? place.probe : 'over', probeFailures }
-  const step =
-    now.probe === 'over' && now.stream === 'settled' ? accept(after, now) : { state: { ...after, place: now } }
+  const now: Watching = { ...place, probe: 'over', probeFailures }
+  const step = now.stream === 'settled' ? accept(after, now) : { state: { ...after, place: now } }
   return { ...step, probe: asksAgain ? probeFailures : undefined }
 }
 
@@ -193,14 +199,16 @@ function watchEnded(before: State, place: Watching, input: Extract<Ending, { cau
   const advanced = resourceVersion !== place.resourceVersion
   // One event and then another 410 is not yet health: the next relist still waits a little.
   const progress = advanced ? { ...calm, relist: Math.min(before.streaks.relist, 1) } : before.streaks
-  const doubtful = before.doubtful || input.type === 'failed' || input.cause === 'idle'
+  const { renewed = false, vouched = false } = input.type === 'ended' ? input : {}
+  const doubtful = before.doubtful || input.type === 'failed' || (input.cause === 'idle' && !vouched)
   const state: State = { ...released, streaks: lasted ? calm : progress, doubtful }
-  const resume = watchingFrom(resourceVersion)
+  const resume = { ...watchingFrom(resourceVersion), trusted: renewed }
   const reconnect = (to: State): Step => ({ state: to, sync, cause: input.cause, countsAs: 'reconnects' })
   const relist = (to: State, cause: RelistCause): Step => {
-    // After a restore, a new write can reuse an object's old version.
-    const comparesContent = cause === 'future' || cause === 'requested' || cause === 'interval'
-    return { state: { ...to, comparesContent, heldSync: undefined }, sync, cause, countsAs: 'relists' }
+    // After a restore, a new write can reuse an object's old version. After a move, all keep theirs in a new shape.
+    const comparesContent = cause !== 'expired' && cause !== 'stuck'
+    const restored = to.restored || cause === 'future'
+    return { state: { ...to, comparesContent, restored, heldSync: undefined }, sync, cause, countsAs: 'relists' }
   }
   const strike = (from: State, strikes: number): Step =>
     strikes >= strikesBeforeRelist
@@ -212,7 +220,7 @@ function watchEnded(before: State, place: Watching, input: Extract<Ending, { cau
     return relist(isAskedFor ? { ...state, place: relisting } : relistSoon(state), input.cause)
   }
   if (input.type === 'ended') {
-    if (lasted || advanced || input.onTime || input.cause !== 'ended') return reconnect({ ...state, place: resume })
+    if (lasted || advanced || renewed || input.cause !== 'ended') return reconnect({ ...state, place: resume })
     return strike(state, state.streaks.strikes + 1)
   }
   const charged = charge(state, input)
@@ -228,7 +236,15 @@ function watchEnded(before: State, place: Watching, input: Extract<Ending, { cau
 }
 
 function watchingFrom(resourceVersion: string): Watching {
-  return { phase: 'watching', resourceVersion, stream: 'asking', probe: 'unsent', probeFailures: 0, unguarded: false }
+  return {
+    phase: 'watching',
+    resourceVersion,
+    stream: 'asking',
+    probe: 'unsent',
+    probeFailures: 0,
+    trusted: false,
+    unguarded: false,
+  }
 }
 
 function endNow(ending: Ending): Step['later'] {

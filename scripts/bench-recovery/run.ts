@@ -2,6 +2,7 @@
 import { parseArgs } from 'node:util'
 import { installPeers } from '../cluster/tools.js'
 import { faults } from './faults.js'
+import { measureHarm } from './harm.js'
 import { measureHealthy } from './healthy.js'
 import { measureQuiet } from './quiet.js'
 import { measureRecovery } from './recovery.js'
@@ -19,6 +20,7 @@ const rows = new Map<string, () => Promise<void>>([
   ...Object.entries(faults).map(([name, fault]) => [name, () => measureRecovery(fault, runs)] as const),
   ['quiet', measureQuiet],
   ['healthy', () => measureHealthy(minutes)],
+  ['harm', () => measureHarm(minutes)],
 ])
 const chosen = values.only ?? [...rows.keys()]
 if (!(Number.isInteger(runs) && runs > 0 && minutes > 0) || !chosen.every(name => rows.has(name))) {

@@ -12,6 +12,7 @@ const order = [
   'config',
   'auth',
   'transport/portable',
+  'transport/checks',
   'transport',
   'resource',
   'source',

@@ -87,7 +87,8 @@ t.test('an etcd restore is found by the probe', async t => {
   server.create('pods', pod('lost'))
   await seen.drain(1)
   snapshot.restore()
-  t.strictSame(await seen.drain(2), ['DELETED? lost', 'SYNCED relist'])
+  const again = ['changed', 'deleted', 'kept', 'recreated'].map(name => `MODIFIED ${name}`)
+  t.strictSame(await seen.drain(6), [...again, 'DELETED? lost', 'SYNCED relist'])
   t.equal(watch.status.relists.future, 1)
 })
 

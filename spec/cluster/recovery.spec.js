@@ -107,11 +107,36 @@ t.test('after an etcd restore the view goes back with the server', async t => {
     'MODIFIED changed',
     'DELETED created (inferred)',
     'ADDED deleted',
+    'MODIFIED kept',
     'DELETED recreated (inferred)',
     'ADDED recreated',
   ])
   await named.hears('SYNCED relist')
   t.strictSame(named.log(), ['MODIFIED kept', 'MODIFIED kept', 'SYNCED relist'], 'under resourceNames too')
+})
+
+t.test('a restore is found even when the server has passed our version again', async t => {
+  const [live, stopped] = [await followScene(t, cluster), await followScene(t, cluster)]
+  const snapshot = cluster.snapshot()
+  await advanceRevision(cluster)
+  for (const run of [live, stopped]) {
+    await run.scene.create('ghost')
+    await run.hears('ADDED ghost')
+  }
+  const resumeFrom = stopped.watch.checkpoint()
+  await stopped.watch.close()
+  live.scene.relay.refuse()
+  await cluster.restore(snapshot)
+  for (const { scene } of [live, stopped]) await scene.create('new')
+  for (let round = 0; round < 2; round++) await advanceRevision(cluster)
+  await live.scene.relay.restore()
+  const { clientOptions, namespace } = stopped.scene
+  const resumed = await follow(t, clientOptions, 'configmaps', { namespace, resumeFrom })
+  for (const { all, watch } of [live, resumed]) {
+    await until(() => all.includes('SYNCED relist'))
+    t.ok(all.includes('DELETED ghost (inferred)') && all.includes('ADDED new'))
+    t.equal(watch.status.relists.future, 1)
+  }
 })
 
 t.test('rights that are withdrawn are reported, and their return needs no relist', async t => {

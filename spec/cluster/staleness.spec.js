@@ -1,26 +1,25 @@
 // Faults behind a connection that still answers PING. The first replica stays healthy; the second takes the faults.
 import t from 'tap'
 import { makeInformer, Watch } from '../../lib/compat/index.js'
-import { createClient as createFetchClient } from '../../lib/core.js'
-
 import { startCluster } from '../../scripts/cluster/cluster.js'
 import { startGateway } from '../../scripts/cluster/gateway.js'
 import { createScene } from '../../scripts/cluster/scene.js'
+import { kubernetesBinaries, minorVersionOf } from '../../scripts/cluster/tools.js'
 import { until } from '../support/until.js'
 import { everyStep, finish, follow, followScene } from './follow.js'
 
 const maxLagMs = 5000
-const cluster = await startCluster({ replicas: 2, relaysEtcd: true, flags: ['--shutdown-delay-duration=10m'] })
+// Only a server that reads from its cache shows that the cache lags, and the other faults look the same either way.
+const readsFromCache = minorVersionOf(kubernetesBinaries().apiserver) >= 31
+const cluster = await startCluster({
+  replicas: 2,
+  relaysEtcd: true,
+  readsFromCache,
+  flags: ['--shutdown-delay-duration=10m'],
+})
 t.teardown(cluster.close)
 const { admin } = cluster
 const [healthy, unwell] = cluster.replicas
-
-const overFetch = ({ server, token }) => createFetchClient({ server: server.replace('https:', 'http:'), token })
-const routes = [
-  { name: 'HTTP/2', portOf: gateway => gateway.port },
-  { name: 'HTTP/1.1', portOf: gateway => gateway.http1Port },
-  { name: 'fetch', portOf: gateway => gateway.plainPort, connect: overFetch },
-]
 
 async function gatewayTo(t, replica) {
   const gateway = await startGateway(cluster, replica)
@@ -102,49 +101,6 @@ sideBySide(
       },
     ],
     [
-      'with nowhere else to go it stays marked, until there is',
-      async t => {
-        const run = await followScene(t, cluster, { port: unwell.port })
-        return async () => {
-          const committedBy = await mutateUnderScrutiny(t, run, status => status.staleSince !== null)
-          await until(() => run.scene.relay.connections > 1, 'another connection is tried')
-          t.ok(run.watch.status.staleSince !== null && run.watch.status.staleSince <= committedBy)
-          t.equal(run.watch.status.phase, 'watching', 'the stream is kept')
-          run.scene.redirect(healthy.port)
-          await catchesUp(t, run)
-        }
-      },
-    ],
-    [
-      'a reconnect that lands on that replica leaves it again',
-      async t => {
-        const run = await followScene(t, cluster)
-        return async () => {
-          const { scene } = run
-          const before = scene.relay.connections
-          scene.redirect(unwell.port)
-          scene.relay.reset()
-          await until(() => scene.relay.connections > before)
-          scene.redirect(healthy.port)
-          await mutateUnderScrutiny(t, run)
-          await catchesUp(t, run)
-        }
-      },
-    ],
-    ...routes.map(({ name, portOf, connect }) => [
-      `maxLagMs holds over ${name}`,
-      async t => {
-        const [before, after] = [await gatewayTo(t, unwell), await gatewayTo(t, healthy)]
-        const run = await followScene(t, cluster, { port: portOf(before), connect, maxLagMs })
-        return async () => {
-          t.equal(run.watch.status.lagBoundMs, maxLagMs)
-          await mutateUnderScrutiny(t, run, (_, isDue) => isDue)
-          run.scene.redirect(portOf(after))
-          await catchesUp(t, run)
-        }
-      },
-    ]),
-    [
       "compat's Watch ends, and the next one catches up",
       async t => {
         const { scene, config, path } = await setUpCompat(t)
@@ -197,18 +153,18 @@ sideBySide(
         }
       },
     ],
-    ...routes.map(({ name, portOf, connect }) => [
-      `maxLagMs finds one silent stream over ${name}`,
+    [
+      'maxLagMs finds one silent stream',
       async t => {
         const gateway = await gatewayTo(t, healthy)
-        const run = await followScene(t, cluster, { port: portOf(gateway), connect, maxLagMs })
+        const run = await followScene(t, cluster, { port: gateway.port, maxLagMs })
         return async () => {
           gateway.silenceStreams()
           await mutateUnderScrutiny(t, run)
           await catchesUp(t, run)
         }
       },
-    ]),
+    ],
     [
       'a session that is draining after GOAWAY keeps its bound',
       async t => {
@@ -295,7 +251,7 @@ sideBySide(
       },
     ],
     [
-      // Reads that go to etcd say nothing of the cache, which docs/guarantees.md states as a limit.
+      // Reads that go to etcd say nothing of the cache, which docs/freshness.md states as a limit.
       cluster.readsFromCache ? 'maxLagMs shows the lag' : 'a watch with maxLagMs waits it out with no relist',
       async t => {
         const run = await followScene(t, cluster, { port: unwell.port, maxLagMs })

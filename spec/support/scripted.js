@@ -20,7 +20,8 @@ class Call {
   constructor(request) {
     this.request = request
     this.query = request.query ?? {}
-    this.kind = this.query.watch ? 'watch' : this.query.resourceVersionMatch ? 'probe' : 'list'
+    const watch = this.query.kubevigil ? 'short watch' : 'watch'
+    this.kind = this.query.watch ? watch : this.query.resourceVersionMatch ? 'probe' : 'list'
     this.response = new Promise((resolve, reject) => {
       this.#resolve = resolve
       this.#reject = reject

@@ -31,8 +31,8 @@ async function observe(transport) {
   const seen = { verdicts: [], samples: [] }
   const observer = {
     target: { path },
-    onSample: (_, cycleMs) => seen.samples.push(cycleMs),
-    onVerdict: verdict => seen.verdicts.push(verdict),
+    onSample: sample => seen.samples.push(sample),
+    onVerdict: verdict => verdict === 'passing' || seen.verdicts.push(verdict),
   }
   const response = await transport.request({ path, query: { watch: true }, stream: 'watch', observer })
   response.link.onDraining(() => (seen.drained = true))
@@ -141,7 +141,7 @@ t.test('where every request draws GOAWAY, all sessions share one check, which di
   }
   await runUntil(transport, () => transport.clock.now() >= 60_000)
   t.strictSame([server.checks.length, transport.status.dials], [5, 10])
-  t.strictSame(new Set(watches.map(watch => watch.seen.samples.at(-1))), new Set([30_000]))
+  t.strictSame(new Set(watches.map(watch => watch.seen.samples.length)), new Set([3]))
 })
 
 t.test('a request with no observer causes no check', async t => {

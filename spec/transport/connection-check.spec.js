@@ -1,7 +1,7 @@
 import t from 'tap'
 import { VigilError } from '../../lib/api/errors.js'
-import { ConnectionCheck } from '../../lib/transport/portable/connection-check.js'
-import { ReplacementSearch } from '../../lib/transport/portable/replacement-search.js'
+import { ReplacementSearch } from '../../lib/transport/checks/replacement-search.js'
+import { ConnectionCheck } from '../../lib/transport/checks/runner.js'
 import { FakeClock } from '../support/fake-clock.js'
 
 const pods = '/api/v1/namespaces/shop/pods'
@@ -16,6 +16,8 @@ const reply = (status, text = '', headers = {}) => ({
 })
 const well = ({ path }) => reply(200, path === '/readyz' ? 'ok' : '{"metadata":{"resourceVersion":"7"}}')
 const notReady = name => reply(500, `${'[+]ping ok\n'.repeat(100)}[-]${name} failed: reason withheld\n`)
+/** A cache that lags holds up only the reads that wait for it. */
+const lagging = (rig, path) => except(path, sent => (sent.query.resourceVersion ? well : rig.after(3001, well))(sent))
 const except = (path, answer) => request => (request.path === path ? answer(request) : well(request))
 
 /** A check with a search behind it. `answer` plays the server, and each of `landings` one that a dial finds. */
@@ -35,12 +37,16 @@ function start({ landings = [], ...channel } = {}) {
   const onChange = check => search.review(check)
   rig.check = new ConnectionCheck({ clock, server: 'https://api', channel: { request, ...channel }, onChange })
   rig.after = (ms, answer) => sent => new Promise(resolve => clock.setTimer(() => resolve(answer(sent)), ms))
-  rig.add = (path, target) => {
-    const seen = { verdicts: [], samples: [] }
+  rig.add = (path, target, observer) => {
+    const seen = { resource: path?.replace(/namespaces\/\w+\//, ''), verdicts: [], samples: [] }
     seen.observer = {
       target: path && { path, ...target },
-      onSample: (sample, cycleMs) => seen.samples.push([sample.sentAt, cycleMs]),
-      onVerdict: (verdict, error) => seen.verdicts.push(verdict) && (seen.error = error),
+      onSample: sample => seen.samples.push(sample.sentAt),
+      onVerdict(verdict, error) {
+        if (verdict !== (seen.verdicts.at(-1) ?? 'passing')) seen.verdicts.push(verdict)
+        seen.error = error
+      },
+      ...observer,
     }
     seen.fail = error => Object.assign(seen, { failedAt: clock.now(), failure: error })
     seen.drain = () => (seen.drainedAt = clock.now())
@@ -56,12 +62,9 @@ t.test('one request in 5 s, however many watches: reads take the resources in tu
   const other = add(metrics)
   await clock.advance(25_000)
   t.strictSame(asked, ['5000 pods', '10000 readyz', '15000 usages', '20000 readyz', '25000 pods'])
-  t.strictSame(watches[3].samples, [
-    [5000, 20_000],
-    [25_000, 20_000],
-  ])
+  t.strictSame(watches[3].samples, [5000, 25_000])
   t.strictSame([other.verdicts, dials], [[], []])
-  t.strictSame(add(pods).samples, [[25_000, 20_000]], 'the latest sample is replayed')
+  t.strictSame(add(pods).samples, [25_000], 'the latest sample is replayed')
 })
 
 t.test('the schedule outlasts requests that come and go, and no timer does', async t => {
@@ -74,9 +77,9 @@ t.test('the schedule outlasts requests that come and go, and no timer does', asy
   t.strictSame([asked, clock.pendingTimers], [['5000 pods', '10000 readyz', '15000 pods'], 0])
 })
 
-t.test("both checks carry the watch's headers, and the read its name", async t => {
+t.test("both checks carry the watch's headers, and the read its selectors", async t => {
   const { add, clock, requests } = start()
-  add(pods, { headers: { authorization: 'Bearer x' }, nameSelector: 'metadata.name=web' })
+  add(pods, { query: { fieldSelector: 'metadata.name=web' } }, { headers: { authorization: 'Bearer x' } })
   await clock.advance(10_000)
   t.strictSame(
     requests.map(({ headers, query }) => [headers.authorization, query.fieldSelector, query.kubevigil]),
@@ -87,14 +90,64 @@ t.test("both checks carry the watch's headers, and the read its name", async t =
   )
 })
 
-t.test("a target with no headers of its own takes its request's", async t => {
-  const { check, clock, requests } = start()
-  check.add({ observer: { target: { path: pods } }, headers: { authorization: 'Bearer x' } })
-  await clock.advance(10_000)
+for (const [query, labelSelector, fieldSelector] of [
+  [{}, undefined, 'metadata.name=kubevigil-check'],
+  [{ fieldSelector: 'spec.nodeName=n1', watch: true }, undefined, 'spec.nodeName=n1,metadata.name=kubevigil-check'],
+  [{ labelSelector: 'a=b', fieldSelector: 'type=x,metadata.name==y' }, 'a=b', 'type=x,metadata.name==y'],
+]) {
+  t.test(`the read for ${JSON.stringify(query)} is of one name within those selectors`, async t => {
+    const { add, clock, requests } = start()
+    add(pods, { query })
+    await clock.advance(5000)
+    t.strictSame(requests[0].query, {
+      limit: 1,
+      ...(labelSelector && { labelSelector }),
+      fieldSelector,
+      kubevigil: 'check',
+    })
+  })
+}
+
+t.test('reads go by the deadlines that the watches bring', async t => {
+  const { add, clock, asked } = start()
+  for (const [name, dueAt] of Object.entries({ late: 8000, overdue: -5, longOverdue: -9 })) {
+    add(`/api/v1/${name}`, { namespaced: false }, { readDueAt: () => dueAt })
+  }
+  await clock.advance(9000)
+  t.strictSame(asked, ['0 longOverdue', '100 overdue', '5100 late'])
+})
+
+t.test("one watch's refusal is told to it alone, and the next is read for at once", async t => {
+  const rig = start()
+  rig.answer = sent => (sent.headers.user === 'b' ? reply(403) : well(sent))
+  const [a, b] = ['a', 'b'].map(user => rig.add(pods, {}, { headers: { user }, readDueAt: () => 0 }))
+  await rig.clock.advance(100)
   t.strictSame(
-    requests.map(({ headers }) => headers.authorization),
-    ['Bearer x', 'Bearer x'],
+    [a.verdicts, a.samples, b.verdicts, b.samples, b.error.code],
+    [[], [100], ['off'], [], 'VIGIL_FORBIDDEN'],
   )
+})
+
+t.test('the time that a wrapper takes is no fault of the server', async t => {
+  for (const [takesMs, samples] of [
+    [4000, [9000]],
+    [Infinity, []],
+  ]) {
+    const rig = start()
+    const watch = rig.add(pods, {}, { through: (request, send) => rig.after(takesMs, send)(request) })
+    await rig.clock.advance(12_000)
+    t.strictSame(watch.samples, samples)
+    await rig.clock.advance(60_000)
+    t.strictSame([watch.verdicts, rig.dials], [[], []])
+  }
+})
+
+t.test('a failing server is left for one that queues', async t => {
+  const rig = start({ landings: Array(9).fill(except(pods, never)) })
+  const watch = rig.add(pods)
+  rig.answer = () => reply(503)
+  await rig.clock.advance(15_000)
+  t.equal(watch.failure?.code, 'VIGIL_STALE')
 })
 
 t.test('a path that can only be watched is not read', async t => {
@@ -109,7 +162,7 @@ t.test('a request that is sent again elsewhere hears that it passes, once a chec
   const watch = bad.add(pods)
   await bad.clock.advance(11_000)
   bad.check.remove(watch)
-  good.check.add(watch)
+  good.check.add({ observer: watch.observer, resource: watch.resource })
   t.strictSame(watch.verdicts, ['failing'])
   await good.clock.advance(5000)
   t.strictSame(watch.verdicts, ['failing', 'passing'])
@@ -119,7 +172,7 @@ t.test('a lagging cache is left within 15 s in the worst phase', async t => {
   const rig = start({ landings: [well] })
   const watch = rig.add(pods)
   await rig.clock.advance(5001)
-  rig.answer = except(pods, rig.after(3001, well))
+  rig.answer = lagging(rig, pods)
   await rig.clock.advance(14_500)
   t.equal(watch.failure?.code, 'VIGIL_STALE')
 })
@@ -169,8 +222,7 @@ t.test('a server that recovers passes again, and the search ends', async t => {
 })
 
 t.test('a resource that fails marks only its own watches, and the rest follow them to a better replica', async t => {
-  const lagging = rig => except(metrics, rig.after(3001, well))
-  for (const fault of [() => except(metrics, () => reply(503)), lagging]) {
+  for (const fault of [() => except(metrics, () => reply(503)), rig => lagging(rig, metrics)]) {
     const rig = start()
     const [sound, dead] = [rig.add(pods), rig.add(metrics)]
     rig.answer = fault(rig)
@@ -178,12 +230,12 @@ t.test('a resource that fails marks only its own watches, and the rest follow th
     t.strictSame([sound.verdicts, dead.verdicts, dead.samples, dead.failure], [[], ['failing'], [], undefined])
     t.equal(sound.drainedAt, undefined)
     rig.answer = never
-    await rig.clock.advance(11_000)
+    await rig.clock.advance(12_000)
     t.strictSame(sound.verdicts, ['failing'], 'and hides no wider fault')
   }
   const rig = start({ landings: [well] })
   const [sound, behind] = [rig.add(pods), rig.add(metrics)]
-  rig.answer = lagging(rig)
+  rig.answer = lagging(rig, metrics)
   await rig.clock.advance(22_000)
   t.strictSame([sound.failure, behind.failure.code], [undefined, 'VIGIL_STALE'])
   t.ok(sound.drainedAt <= behind.failedAt)
@@ -192,8 +244,10 @@ t.test('a resource that fails marks only its own watches, and the rest follow th
 t.test('no verdict and no dial', async t => {
   let count = 0
   const rows = [
-    ['for single misses', request => (++count % 3 === 0 ? never() : well(request))],
+    ['for single misses', request => (++count % 5 === 0 ? never() : well(request))],
     ['for failed checks that do not bear on reads', except('/readyz', () => notReady('informer-sync'))],
+    ['for the separate etcd of another resource', except('/readyz', () => notReady('etcd-override-0'))],
+    ['for a queue', except(pods, never)],
     ['for a gateway that fails only /readyz', except('/readyz', () => reply(503))],
     ['for 429', () => reply(429)],
     ['for a credential that cannot be had', () => Promise.reject(new VigilError('VIGIL_CREDENTIALS', 'none'))],
@@ -221,8 +275,8 @@ t.test('a blocked event loop is no miss', async t => {
   let blockedMs = 0
   rig.clock.now = () => steadyNow() + blockedMs
   rig.answer = request => rig.after(600, well)(request, (blockedMs += rig.asked.length === 1 ? 20_000 : 0))
-  await rig.clock.advance(7000)
-  t.strictSame([watch.verdicts, watch.samples], [[], [[25_600, 10_000]]], 'and the read is made again, for a sample')
+  await rig.clock.advance(12_000)
+  t.strictSame([watch.verdicts, watch.samples], [[], [30_600]], 'and the read is soon made again, for a sample')
 })
 
 t.test('a 429 is waited out', async t => {
@@ -241,7 +295,8 @@ t.test('a read that is refused or not served is off, until a new watch may read'
     rig.answer = well
     const later = rig.add(pods)
     await rig.clock.advance(5000)
-    t.strictSame([watch.verdicts, later.verdicts], Array(2).fill(['off', 'passing']))
+    t.strictSame([watch.verdicts, later.verdicts], [['off'], []])
+    t.strictSame([watch.samples, later.samples], [[], [25_000]])
   }
 })
 
@@ -250,9 +305,8 @@ t.test('a refused /readyz is not asked again, and reads go on', async t => {
   const watch = rig.add(pods)
   await rig.clock.advance(20_000)
   t.strictSame(rig.asked, ['5000 pods', '10000 readyz', '15000 pods', '20000 pods'])
-  t.strictSame(watch.samples.at(-1), [20_000, 5000])
   rig.answer = never
-  await rig.clock.advance(11_000)
+  await rig.clock.advance(24_000)
   t.strictSame(watch.verdicts, ['failing'])
 })
 
@@ -264,12 +318,11 @@ t.test('a replica that shuts down is drained once another is found, with no verd
   t.strictSame([watch.verdicts, watch.failure, watch.drainedAt, rig.dials.length], [[], undefined, 10_187.5, 2])
 })
 
-t.test('where each check costs a dial they are rarer, and cycleMs says so beforehand', async t => {
+t.test('where each check costs a dial they are rarer', async t => {
   const { add, clock, asked } = start({ needsDial: () => true })
-  const watch = add(pods)
+  add(pods)
   await clock.advance(40_000)
   t.strictSame(asked, ['5000 pods', '10000 readyz', '25000 pods', '40000 readyz'])
-  t.strictSame(watch.samples.flat(), [5000, 10_000, 5000, 30_000, 25_000, 30_000])
 })
 
 t.test('a connection on which every request fails at once is still judged', async t => {

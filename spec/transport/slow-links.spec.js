@@ -6,12 +6,13 @@ import { serveFrames } from './frame-server.js'
 import { connect, failureOf, follow, watch } from './harness.js'
 
 const streamWindowBytes = 512 * 1024
+const answered = () => ({ receivedBytes: 0, headers: {} })
 
 /** A stream behind a queue that holds one window. Rates are in bytes a millisecond, and may depend on the time. */
 async function meterLink({ changes, link, roundTripMs, forMs = 30_000, blockedAt }) {
   const clock = new FakeClock()
   const meter = new LinkMeter({ clock, intervalMs: 2000, streamWindowBytes })
-  const stream = { receivedBytes: 0 }
+  const stream = answered()
   const reports = []
   let backlogBytes = 0
   meter.add(stream, since => reports.push({ at: clock.now(), since }))
@@ -40,7 +41,7 @@ t.test('250 KB/s over a 100 KB/s link shows once before it is 5 s behind, and en
 t.test('a quiet watch stays reported for as long as a busy one fills the link', async t => {
   const clock = new FakeClock()
   const meter = new LinkMeter({ clock, intervalMs: 2000, streamWindowBytes })
-  const [quiet, busy, reports] = [{ receivedBytes: 0 }, { receivedBytes: 0 }, []]
+  const [quiet, busy, reports] = [answered(), answered(), []]
   meter.add(quiet, since => reports.push(since))
   meter.add(busy, () => {})
   async function ping(roundTripMs, bytes) {
@@ -65,8 +66,35 @@ t.test('no backlog is reported', async t => {
     ['for bursts', { changes: now => (now % 4000 === 2100 ? 5000 : 1), link: 1000, roundTripMs: 300 }],
     ['after a blocked event loop', { changes: () => 50, link: 1000, roundTripMs: 300, blockedAt: 5000 }],
   ]
-  for (const [what, scene] of rows) t.strictSame(await meterLink(scene), [], what)
+  for (const [what, scene] of rows) {
+    t.strictSame(
+      (await meterLink(scene)).map(({ since }) => since),
+      [null],
+      what,
+    )
+  }
 })
+
+t.test(
+  'a stream that ends while it is behind says so, and the next is clear only once it has been answered',
+  async t => {
+    const clock = new FakeClock()
+    const meter = new LinkMeter({ clock, intervalMs: 2000, streamWindowBytes })
+    const [first, next, reports] = [answered(), { receivedBytes: 0 }, []]
+    meter.add(first, since => reports.push(since))
+    const answer = meter.mark(40, false)
+    await clock.advance(2000)
+    first.receivedBytes += 200_000
+    answer()
+    meter.remove(first)
+    meter.add(next, since => reports.push(since))
+    meter.mark(40, false)()
+    t.strictSame(reports, [0])
+    next.headers = {}
+    meter.mark(40, false)()
+    t.strictSame(reports, [0, null])
+  },
+)
 
 t.test("a busy session is sent markers, and tells a watch's observer of its backlog", async t => {
   const server = await serveFrames(t)

@@ -1,5 +1,7 @@
 import t from 'tap'
 import { VigilError } from '../../lib/core.js'
+import { MergedStatus } from '../../lib/watch/merged/merged-status.js'
+import { FakeClock } from '../support/fake-clock.js'
 import { take } from '../support/rig.js'
 import { object, scripted, synced } from '../support/scripted.js'
 
@@ -156,19 +158,19 @@ for (const [claim, begin, longestDelayMs] of [
   })
 }
 
-t.test('a passing staleness that was read before it was announced has its end announced', async t => {
-  const { clock, watch, stream } = await unattended(t)
+t.test('a passing staleness of one namespace, shown in news of another, has its end announced', async t => {
+  const clock = new FakeClock()
+  const machineAt = status => ({ status, onStatus: listener => ((status.tell = listener), () => {}) })
+  const { status: current } = (await synced(t)).watch
+  const members = new Map(['a', 'b'].map(name => [name, { machine: machineAt({ ...current }) }]))
+  const [a, b] = [...members.values()].map(({ machine }) => machine.status)
+  const merged = new MergedStatus(members, clock, { attempt: (_, call) => call() })
   const announced = []
-  watch.onStatus(status => announced.push(status.staleSince))
-  stream.send('ADDED', object('a', 'v2'))
-  await clock.advance(100)
-  await watch.next()
-  await clock.advance(300)
-  stream.send('ADDED', object('b', 'v3'))
-  await clock.advance(1050)
-  // A watch of several namespaces reads each status like this, and hands it to its own listeners.
-  t.strictSame([watch.status.staleSince === null, announced], [false, []])
-  await watch.next()
-  await clock.advance(500)
-  t.strictSame(announced, [null])
+  for (const { machine } of members.values()) merged.follow(machine)
+  merged.subscribe(({ staleSince }) => announced.push(staleSince))
+  a.staleSince = 5
+  b.tell(b)
+  a.staleSince = null
+  await clock.advance(5000)
+  t.strictSame([announced, clock.pendingTimers], [[5, null], 0])
 })

@@ -24,18 +24,22 @@ async function checked(t, { version = '10', checks = true, Machine = WatchMachin
   await clock.advance()
   watch.onStatus(({ staleSince }) => staleSince !== (announced.at(-1) ?? null) && announced.push(staleSince))
   const observer = () => transport.last('watch').request.observer
-  const sample = resourceVersion =>
-    observer().onSample({ sentAt: clock.now(), answeredAt: clock.now(), resourceVersion }, 10_000)
+  const sample = resourceVersion => observer().onSample({ sentAt: clock.now(), resourceVersion })
   return { clock, transport, watch, errors, announced, seen, observer, sample, startedAt: clock.wallTime() }
 }
 
-/** Plays a server that ends each watch on time, and answers each probe and read while `store` gives a version. */
-async function serve({ clock, transport }, forMs, store) {
+/**
+ * Plays a server that ends each watch on time, and answers each probe and read while `store` gives a version.
+ * `onShortWatch` may send it frames.
+ */
+async function serve({ clock, transport }, forMs, store, onShortWatch = () => {}) {
   for (let at = 0; at < forMs; at += 100) {
     for (const call of transport.calls) {
-      if (call.kind === 'watch' && !call.endsAt) call.open().endsAt = clock.now() + call.query.timeoutSeconds * 1000
-      else if (call.kind === 'watch' && call.endsAt <= clock.now()) call.end().endsAt = Infinity
-      else if (call.kind !== 'watch' && !call.isAnswered && store()) {
+      if (call.query.watch && !call.endsAt) {
+        call.open().endsAt = clock.now() + call.query.timeoutSeconds * 1000
+        if (call.kind === 'short watch') onShortWatch(call)
+      } else if (call.query.watch && call.endsAt <= clock.now()) call.end().endsAt = Infinity
+      else if (!call.query.watch && !call.isAnswered && store()) {
         call.list([], { resourceVersion: store() }).isAnswered = true
       }
     }
@@ -50,37 +54,63 @@ t.test('bookmarks that reach the versions of the reads keep one stream fresh', a
     sample(String(step))
     if (step % 6 === 0) transport.last('watch').send(...bookmark(String(step)))
   }
-  t.strictSame([announced, transport.count('watch'), watch.status.lagBoundMs], [[], 1, 120_000])
+  t.strictSame([announced, transport.calls.length, watch.status.lagBoundMs], [[], 2, 120_000])
 })
 
-t.test('bookmarks alone prove nothing: the stream makes way, and staleness is dated from the last proof', async t => {
-  const { clock, transport, watch, announced, sample, startedAt } = await checked(t)
-  for (let step = 0; step < 9; step++) {
-    await clock.advance(10_000)
-    sample('99')
-    transport.last('watch').send(...bookmark('11'))
-  }
-  await clock.advance(10_100)
-  t.strictSame([transport.count('watch'), transport.last('watch').query.timeoutSeconds], [2, 1])
-  transport
-    .last('watch')
-    .open()
-    .send(...bookmark('11'))
-  await clock.advance(25_000)
-  t.strictSame([announced, watch.status.staleSince], [[startedAt], startedAt])
-})
-
-for (const version of ['10', 'opaque']) {
-  t.test(`a quiet watch at version "${version}" is proven by streams that end on time`, async t => {
-    const parts = await checked(t, { version })
-    for (let step = 0; step < 60; step++) {
-      await serve(parts, 10_000, () => version)
-      parts.sample(version === '10' ? '99' : 'other')
+for (const [fate, meet] of Object.entries({
+  'is refused with 429': call => call.refuse(429),
+  'is never answered': () => {},
+  'is cut short': call => call.open().end(),
+  'meets a 410': call => call.refuse(410),
+})) {
+  t.test(`bookmarks alone prove nothing: if the short watch ${fate}, the stream stays, unproven`, async t => {
+    const { clock, transport, watch, announced, errors, sample, startedAt } = await checked(t)
+    for (let second = 1; second <= 200; second++) {
+      await clock.advance(1000)
+      if (second % 10 === 0) sample('99')
+      if (second % 60 === 0) transport.last('watch').send(...bookmark('11'))
+      for (const call of transport.calls) if (call.kind === 'short watch') call.isMet ??= (meet(call), true)
     }
-    t.strictSame([parts.announced, parts.errors], [[], []])
-    t.ok(parts.transport.count('watch') <= 11, 'at about the cost of the idle timer')
+    t.strictSame([announced, watch.status.staleReason, errors], [[startedAt], 'unproven', []])
+    t.strictSame([transport.count('watch'), transport.last('watch').aborted], [1, false])
+    t.ok(transport.count('short watch') > 1 && transport.count('short watch') < 8, 'it is tried again, with backoff')
   })
 }
+
+for (const version of ['10', 'opaque']) {
+  t.test(`a quiet watch at version "${version}" is proven by short watches that find nothing`, async t => {
+    const parts = await checked(t, { version, labelSelector: 'a=b' })
+    const stored = version === '10' ? '99' : 'other'
+    for (let step = 0; step < 40; step++) {
+      await serve(parts, 10_000, () => version)
+      parts.sample(stored)
+      parts.transport.last('watch').send(...bookmark(version))
+    }
+    t.strictSame([parts.announced, parts.errors, parts.transport.count('watch')], [[], [], 1])
+    t.equal(parts.transport.count('short watch'), 4)
+    t.match(parts.transport.last('short watch').query, { labelSelector: 'a=b', timeoutSeconds: 1, kubevigil: 'check' })
+  })
+}
+
+t.test('events that a short watch finds are proof once the stream has delivered them too', async t => {
+  const parts = await checked(t, { version: 'v', maxLagMs: 5000, checks: false })
+  const stream = parts.transport.last('watch')
+  let count = 0
+  const both = call => [call, stream].forEach(each => each.send('ADDED', object(`p${count}`, `v${count}`)), count++)
+  await serve(parts, 20_000, () => 'w', both)
+  t.strictSame([parts.announced, parts.transport.count('watch'), parts.watch.status.events], [[], 1, count])
+})
+
+t.test("a read that is forbidden is reported once, and other watches' reads do not hide that", async t => {
+  const { clock, watch, errors, observer, sample } = await checked(t)
+  for (let n = 0; n < 2; n++) {
+    observer().onVerdict('off', new VigilError('VIGIL_FORBIDDEN', 'No.'))
+    await clock.advance(1000)
+    observer().onVerdict('passing')
+    sample('10')
+  }
+  t.strictSame([errors.map(({ code }) => code), watch.status.checks.connection], [['VIGIL_FORBIDDEN'], 'off'])
+})
 
 t.test('a failing check is reported once and marks the view, and the stream is kept', async t => {
   const { clock, transport, watch, errors, announced, observer, sample } = await checked(t)
@@ -111,24 +141,33 @@ t.test('a refused check gives no bound and no alarm', async t => {
   t.strictSame([announced, transport.count('watch')], [[], 1])
 })
 
-t.test('a backlog on the link marks the view from its start', async t => {
-  const { clock, announced, observer, startedAt } = await checked(t)
+t.test('a backlog on the link marks the view from its start, until some stream has caught up', async t => {
+  const { clock, transport, watch, announced, observer, startedAt } = await checked(t)
   await clock.advance(6000)
   observer().onBacklog(1000)
+  transport.last('watch').end()
+  await clock.advance()
+  transport.last('watch').open(200, { link: { staleBoundMs: 5000, silentMs: 0 } })
+  await clock.advance(4000)
+  t.equal(watch.status.staleReason, 'link')
   observer().onBacklog(null)
   t.strictSame(announced, [startedAt + 1000, null])
 })
 
-t.test('a reconnect whose probe is never answered is not accepted', async t => {
+t.test('a reconnect waits 5 s for its probe, which may be in a queue, and still heeds it later', async t => {
   const { clock, transport, watch } = await checked(t)
   transport.last('watch').fail(new Error('Reset.'))
   await clock.advance(200)
   transport.last('watch').open()
-  await clock.advance(6000)
-  t.not(watch.status.staleSince, null)
-  transport.last('probe').list([], {})
+  await clock.advance(4900)
+  t.equal(watch.status.staleReason, 'disconnected')
+  await clock.advance(10_000)
+  t.equal(watch.status.staleReason, null)
+  transport.last('probe').refuse(504, { details: { causes: [{ reason: 'ResourceVersionTooLarge' }] } })
   await clock.advance()
-  t.equal(watch.status.staleSince, null)
+  transport.last('list').list([], { resourceVersion: '9' })
+  await clock.advance(1000)
+  t.equal(watch.status.relists.future, 1)
 })
 
 for (const [claim, storeVersion, relists] of [
@@ -152,13 +191,13 @@ for (const [claim, storeVersion, relists] of [
 
 for (const maxLagMs of [5000, 10_000, 60_000]) {
   t.test(`maxLagMs: ${maxLagMs} holds on a transport that checks nothing`, async t => {
-    const parts = await checked(t, { maxLagMs, checks: false, version: 'v' })
+    const parts = await checked(t, { maxLagMs, checks: false, version: 'v', idleTimeoutMs: 600_000 })
     const { clock, watch, announced, errors, transport } = parts
     await serve(parts, 3 * maxLagMs, () => 'v')
     t.strictSame([announced, watch.status.lagBoundMs], [[], maxLagMs])
     const cutAt = clock.wallTime()
     await serve(parts, maxLagMs + 100, () => undefined)
-    t.ok(announced.length === 1 && announced[0] <= cutAt, 'a replica that ends its watches but cannot read is stale')
+    t.ok(announced.length === 1 && announced[0] <= cutAt, 'a replica that serves watches but cannot read is stale')
     await serve(parts, maxLagMs, () => undefined)
     t.strictSame(
       errors.map(error => error.code),
@@ -169,33 +208,12 @@ for (const maxLagMs of [5000, 10_000, 60_000]) {
   })
 }
 
-for (const maxLagMs of [5000, 7000]) {
-  t.test(`maxLagMs: ${maxLagMs} gives a quiet watch a stream that can have a bookmark, every 20 s`, async t => {
-    const rig = await checked(t, { checks: false, maxLagMs })
-    await serve(rig, 10_000, () => '99')
-    rig.announced.length = 0
-    for (let round = 0; round < 5; round++) {
-      const before = rig.transport.calls.length
-      await serve(rig, 20_000, () => '99')
-      t.ok(rig.transport.calls.slice(before).some(({ query }) => query.timeoutSeconds >= 3))
-    }
-    t.strictSame(rig.announced, [], 'and it stays fresh')
-  })
-}
-
 t.test('a read of namespaces is not tried inside a namespace first', async t => {
   const transport = new ScriptedTransport()
   const wait = { clock: new FakeClock(), signal: new AbortController().signal, timeoutMs: 1000 }
   const read = consistentRead(transport, { path: '/api/v1/namespaces' }, wait)
   transport.last('list').list([], { resourceVersion: '7' })
   t.strictSame([await read, transport.last('list').request.path], ['7', '/api/v1/namespaces'])
-})
-
-t.test('a large maxLagMs does not lengthen idleTimeoutMs', async t => {
-  const parts = await checked(t, { checks: false, maxLagMs: 100_000, idleTimeoutMs: 20_000 })
-  const { clock, transport, watch } = parts
-  await clock.advance(20_100)
-  t.strictSame([transport.calls[1].query.timeoutSeconds, watch.status.reconnects.idle], [19, 1])
 })
 
 t.test('the wait after a batch that a source drops is not taken for work', async t => {
@@ -218,23 +236,40 @@ t.test('the wait after a batch that a source drops is not taken for work', async
   t.equal(watch.status.staleSince, null)
 })
 
-t.test('with maxLagMs, a silent stream is replaced within the bound', async t => {
-  const { clock, transport } = await checked(t, { maxLagMs: 10_000, checks: false })
-  await clock.advance(6100)
-  t.strictSame([transport.count('watch'), transport.last('watch').query.resourceVersion], [2, '10'])
-})
+for (const maxLagMs of [5000, 10_000, 30_000]) {
+  t.test(
+    `with maxLagMs ${maxLagMs}, a stream that has missed an event is replaced within 0.4 of it and 2 s`,
+    async t => {
+      const parts = await checked(t, { maxLagMs, checks: false })
+      const missed = call => call.send('ADDED', object('a', '11'))
+      await serve(parts, 0.4 * maxLagMs + 2300, () => '11', missed)
+      const { transport, watch } = parts
+      t.strictSame([watch.status.reconnects.idle, transport.last('watch').query.resourceVersion], [1, '10'])
+    },
+  )
+}
 
-t.test('short streams that come and go while the view is stale are not announced', async t => {
+t.test('streams that come and go while the view is stale are not announced', async t => {
   const parts = await checked(t, { maxLagMs: 5000, checks: false })
   await serve(parts, 10_000, () => undefined)
   const told = []
-  parts.watch.onStatus(({ staleSince }) => told.push(staleSince !== null))
-  const { ended } = parts.watch.status.reconnects
+  parts.watch.onStatus(({ staleReason }) => told.push(staleReason))
+  parts.transport.last('watch').end()
   await serve(parts, 10_000, () => undefined)
-  t.ok(parts.watch.status.reconnects.ended > ended + 2)
-  t.strictSame(told, [])
+  t.strictSame([told, parts.watch.status.reconnects.ended], [[], 1])
   await serve(parts, 10_000, () => 'v')
-  t.equal(told.at(-1), false)
+  t.equal(told.at(-1), null)
+})
+
+t.test('a new reason for one staleness is announced', async t => {
+  const parts = await checked(t, { maxLagMs: 5000 })
+  const told = []
+  parts.watch.onStatus(({ staleReason }) => told.push(staleReason))
+  await parts.clock.advance(6000)
+  parts.observer().onVerdict('failing', stale)
+  parts.transport.last('watch').end()
+  await parts.clock.advance(2000)
+  t.strictSame(told, ['unproven', 'server', 'disconnected'])
 })
 
 t.test('a routine reconnect may take a second longer than the last one did', async t => {
@@ -248,27 +283,6 @@ t.test('a routine reconnect may take a second longer than the last one did', asy
     return isStale
   }
   t.strictSame([await reconnect(900), await reconnect(1200), await reconnect(2300)], [false, false, true])
-})
-
-t.test('a sample from before a refusal does not turn the checks back on', async t => {
-  const { clock, watch, observer, sample } = await checked(t, { maxLagMs: 5000 })
-  const old = { sentAt: clock.now(), answeredAt: clock.now(), resourceVersion: '11' }
-  await clock.advance(100)
-  observer().onVerdict('off')
-  observer().onSample(old, 10_000)
-  t.strictSame([watch.status.checks.connection, watch.status.staleSince], ['off', null])
-  sample('10')
-  t.equal(watch.status.checks.connection, 'passing')
-})
-
-t.test('GOAWAY does not cut a short stream, whose end is its proof', async t => {
-  const { clock, transport, watch } = await checked(t, { maxLagMs: 5000, checks: false })
-  await clock.advance(2000)
-  transport.last('watch').end()
-  await clock.advance()
-  const stream = transport.last('watch').open(200, { link: { staleBoundMs: 5000, onDraining: listener => listener() } })
-  await clock.advance(1900)
-  t.strictSame([stream.aborted, watch.status.reconnects.goaway], [false, 0])
 })
 
 /** Twenty changes a second for ten seconds, then none. `handle` is given a way to spend time on each. */

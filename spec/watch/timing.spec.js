@@ -129,7 +129,13 @@ for (const [answer, status, lists] of [
     await clock.advance(100)
     transport.last('watch').open()
     await clock.advance(3000)
-    t.strictSame(transport.last('probe').query, { limit: 1, resourceVersion: 'v1', resourceVersionMatch: 'Exact' })
+    t.strictSame(transport.last('probe').query, {
+      limit: 1,
+      labelSelector: 'a=b',
+      fieldSelector: 'metadata.name=kubevigil-check',
+      resourceVersion: 'v1',
+      resourceVersionMatch: 'Exact',
+    })
     transport.last('probe').refuse(answer, status)
     await clock.advance(1000)
     t.equal(transport.count('list'), lists)
@@ -142,7 +148,10 @@ t.test('a probe that is never answered changes nothing', async t => {
   await clock.advance(100)
   transport.last('watch').open()
   await clock.advance(5100)
-  t.strictSame([transport.last('probe').aborted, watch.status.staleSince, transport.count('list')], [true, null, 1])
+  const probe = transport.last('probe')
+  t.equal(watch.status.staleSince, null)
+  await clock.advance(15_000)
+  t.strictSame([probe.aborted, watch.status.staleSince, transport.count('list')], [true, null, 1])
 })
 
 const badFrames = {

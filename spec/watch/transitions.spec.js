@@ -39,7 +39,7 @@ const rows = [
   ['or the caller has set the attempts', times(2, throttled, woke), 'stopped', { startAttempts: 2 }],
   ['nothing stops a synced watch', [...synced, ...times(9, { ...refused, hopeless: true }, woke)], 'watching 42'],
   ['a healthy stream resumes at once', [...synced, { ...empty, attempt: attempt({ lasted: true }) }], 'watching 42'],
-  ['so does one that ends on time', [...synced, ...times(5, { ...empty, onTime: true })], 'watching 42'],
+  ['so does one whose successor is open', [...synced, ...times(5, { ...empty, renewed: true })], 'watching 42'],
   ['progress is kept', [...synced, { ...unreachable, attempt: attempt({ resourceVersion: '7' }) }], 'watching 7'],
   ['GOAWAY never waits', [...synced, ...times(5, { ...empty, cause: 'goaway' })], 'watching 42'],
   ['the idle timer never relists', [...synced, ...times(5, { ...empty, cause: 'idle' })], 'watching 42'],
@@ -88,7 +88,7 @@ for (const [claim, inputs, want] of streams) {
 }
 
 const forbidden = { ...refused, unwatchable: true }
-const draining = guarded => ({ type: 'draining', guarded, lifetimeMs: 300_000, now: 0, jitter: 1 })
+const draining = guarded => ({ type: 'draining', guarded, now: 0, jitter: 1 })
 const moves = guarded => [...synced, ...times(2, draining(guarded), { ...empty, cause: 'goaway' }), draining(guarded)]
 const effects = [
   ['SYNCED waits for the watch', [listed], 'sync', undefined],
@@ -120,6 +120,16 @@ const effects = [
 for (const [claim, inputs, field, want, options] of effects) {
   t.test(claim, async t => t.strictSame(run(inputs, options)[field], want))
 }
+
+t.test('a relist compares content where a version may have come to mean something else', async t => {
+  const moved = { ...refused, relist: 'moved' }
+  const compares = (...inputs) => run([...synced, ...inputs]).state.comparesContent
+  t.equal(compares(expired), false)
+  t.equal(compares({ ...expired, cause: 'future' }), true)
+  t.equal(compares(moved), true)
+  t.equal(compares(expired, moved), true, 'also when the list itself finds the move')
+  t.equal(compares(moved, woke, listed), false)
+})
 
 t.test('streaming is given up if refused, and tried again ever later if it stalls', async t => {
   const relisted = [listed, { type: 'relist', cause: 'requested' }]

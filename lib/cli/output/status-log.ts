@@ -32,6 +32,7 @@ export class StatusLog {
   /** What has been said since the watch was last current, and when. */
   readonly #told = new Map<string, number>()
   #synced = false
+  #staleLine = ''
   #staleTimer: NodeJS.Timeout | undefined
 
   constructor(notices: Notices, target: Target, audience: Audience) {
@@ -64,11 +65,12 @@ export class StatusLog {
     if (explanation && this.#audience.attended) this.#trouble(cause, explanation)
   }
 
-  onStatus({ phase, synced, staleSince }: WatchStatus): void {
+  onStatus({ phase, synced, staleSince, staleReason }: WatchStatus): void {
     if (phase === 'stopped') return clearTimeout(this.#staleTimer)
     if (staleSince !== null) {
       if (!synced) return
-      const tell = (): void => this.#trouble('stale', `stale: changes since ${timeOfDay(staleSince)} may be missing`)
+      this.#staleLine = `stale (${staleReason}): changes since ${timeOfDay(staleSince)} may be missing`
+      const tell = (): void => this.#trouble('stale', this.#staleLine)
       this.#staleTimer ??= setTimeout(tell, this.#audience.boundsLag ? 0 : staleLineAfterMs).unref()
       return
     }

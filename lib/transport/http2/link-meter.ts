@@ -1,9 +1,12 @@
 import type { Clock } from '../../api/clock.js'
+import { longestBurstMs } from '../../api/transport.js'
 
 /** A watch whose backlog is to be reported. */
 export interface MeteredStream {
   /** How much of its body has arrived. */
   readonly receivedBytes: number
+  /** Present once it has been answered. */
+  readonly headers?: object
 }
 
 interface Gauge {
@@ -12,7 +15,8 @@ interface Gauge {
   caughtUpAt: number
   /** What the last marker found. */
   behind: boolean
-  reported: boolean
+  /** What the watch was last told. Until then it goes by what it heard of the stream before. */
+  reported?: 'behind' | 'clear'
 }
 
 export interface LinkMeterOptions {
@@ -24,7 +28,6 @@ export interface LinkMeterOptions {
 const fewBytes = 16 * 1024
 const maxMarkersInFlight = 4
 const patienceMs = 3000
-const minLimitMs = 5000
 
 /**
  * Measures a connection by its PINGs: the delay that the link adds, and each watch's backlog. A PING's answer queues
@@ -47,7 +50,7 @@ export class LinkMeter {
   constructor(options: LinkMeterOptions) {
     this.#options = options
     this.#clock = options.clock
-    this.#limitMs = Math.max(minLimitMs, options.intervalMs + patienceMs)
+    this.#limitMs = Math.max(longestBurstMs, options.intervalMs + patienceMs)
     this.#sentAt = options.clock.now()
   }
 
@@ -66,10 +69,13 @@ export class LinkMeter {
   }
 
   add(stream: MeteredStream, onBacklog: Gauge['onBacklog']): void {
-    this.#gauges.set(stream, { onBacklog, caughtUpAt: this.#clock.now(), behind: false, reported: false })
+    this.#gauges.set(stream, { onBacklog, caughtUpAt: this.#clock.now(), behind: false })
   }
 
+  /** A server ends a stream that it cannot get its bytes out to, and the next one starts as far behind. */
   remove(stream: MeteredStream): void {
+    const gauge = this.#gauges.get(stream)
+    if (gauge?.behind) gauge.onBacklog(gauge.caughtUpAt)
     this.#gauges.delete(stream)
   }
 
@@ -79,7 +85,7 @@ export class LinkMeter {
    */
   mark(dialMs: number, held: boolean): () => void {
     const sentAt = (this.#sentAt = this.#clock.now())
-    const before = Array.from(this.#gauges.keys(), stream => [stream, stream.receivedBytes] as const)
+    const before = Array.from(this.#gauges.keys(), stream => [stream, stream.receivedBytes, stream.headers] as const)
     this.#inFlight.push(sentAt)
     return () => {
       this.#inFlight.shift()
@@ -90,12 +96,13 @@ export class LinkMeter {
       const allowedBytes = isQuick ? (this.#options.streamWindowBytes * 3) / 8 : fewBytes
       const caughtUp: Gauge[] = []
       this.#anyBehind = false
-      for (const [stream, bytes] of before) {
+      for (const [stream, bytes, wasAnswered] of before) {
         const gauge = this.#gauges.get(stream)
         if (!gauge) continue
         gauge.behind = (held && gauge.behind) || stream.receivedBytes - bytes >= allowedBytes
         if (gauge.behind) this.#anyBehind = true
-        else caughtUp.push(gauge)
+        else if (wasAnswered) caughtUp.push(gauge)
+        else gauge.caughtUpAt = sentAt
       }
       // After a slow answer, or while another stream fills the link's queue, it would soon be reported again.
       const isClear = roundTripMs < patienceMs && (isQuick || !this.#anyBehind)
@@ -112,16 +119,16 @@ export class LinkMeter {
     this.#tickedAt = now
     if (!isReceiving || now < this.#excusedUntil) return
     for (const gauge of this.#gauges.values()) {
-      if (gauge.reported || now - gauge.caughtUpAt < this.#limitMs) continue
-      gauge.reported = true
+      if (gauge.reported === 'behind' || now - gauge.caughtUpAt < this.#limitMs) continue
+      gauge.reported = 'behind'
       gauge.onBacklog(gauge.caughtUpAt)
     }
   }
 
   #catchUp(gauge: Gauge, sentAt: number, isClear: boolean): void {
     gauge.caughtUpAt = sentAt
-    if (!gauge.reported || !isClear) return
-    gauge.reported = false
+    if (gauge.reported === 'clear' || !isClear) return
+    gauge.reported = 'clear'
     gauge.onBacklog(null)
   }
 }

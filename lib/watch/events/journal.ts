@@ -5,6 +5,7 @@ import { thresholds } from '../../api/thresholds.js'
 import { compareVersions } from '../../api/versions.js'
 import { named, type ObjectType } from '../../source/named.js'
 import { type Shard, shardFilter } from '../../source/shard.js'
+import type { Landmark } from '../../source/types.js'
 import type { ListItem } from '../../wire/list.js'
 import type { CheckpointScope, ScopeDraft, SyncedEvent, WatchEvent } from '../types.js'
 import { contentHash } from './content-hash.js'
@@ -38,6 +39,9 @@ export class Journal {
   readonly #inShard: (uid: string) => boolean
   /** From the first object that takes over a known name, a list waits until it shows that the namesake is gone. */
   readonly #heldBack = new Map<string, Delivered<AnyObject>>()
+  /** The object that a stream changed last, and the last that it deleted after that. */
+  #lastChanged: string | undefined
+  #lastDeleted: Row | undefined
   /** For stubs, where the objects do not come from the server. */
   #seenType: ObjectType | undefined
 
@@ -64,6 +68,7 @@ export class Journal {
 
   beginList(): void {
     this.version = null
+    this.#lastChanged = this.#lastDeleted = undefined
     this.#heldBack.clear()
     this.#ledger.beginList()
   }
@@ -104,6 +109,10 @@ export class Journal {
     this.hasNamespaces = !!namespace
     const key = keyOf(name, namespace)
     const known = this.#ledger.get(key)
+    if (mayWait === undefined) {
+      this.#lastChanged = key
+      this.#lastDeleted = undefined
+    }
     const isSuccessor = known !== undefined && !hasUid(known, uid)
     if (mayWait !== undefined && (isSuccessor || this.#heldBack.size > 0)) {
       const heldUid = this.#heldBack.get(key)?.metadata.uid ?? uid
@@ -119,12 +128,26 @@ export class Journal {
 
   absent(raw: AnyObject): void {
     const object = markPartial(named(raw, this.#server.type), this.#server.mark)
-    const { name, namespace, uid = '' } = object.metadata
+    const { name, namespace, uid = '', resourceVersion = '' } = object.metadata
     const key = keyOf(name, namespace)
     const known = this.#ledger.get(key)
     if (known === undefined || !this.#inShard(uid)) return
+    this.#lastDeleted = [key, uid, resourceVersion]
     if (hasUid(known, uid)) this.#post({ type: 'DELETED', object, inferred: false }, key, known, undefined)
     else this.#inferDelete(key, known, object)
+  }
+
+  /** The latest changes that the ledger holds, which a restore is the most likely to have undone. */
+  landmarks(): Landmark[] {
+    const key = this.#lastChanged
+    const mark = key === undefined ? undefined : this.#ledger.get(key)
+    const newest = mark === undefined ? this.#ledger.newest() : rowOf(key!, mark)
+    this.#lastChanged = newest?.[0]
+    const deleted = this.#lastDeleted
+    return [newest, deleted].flatMap(row => {
+      if (!row?.[2] || row[2].startsWith(contentPrefix)) return []
+      return { ...splitKey(row[0]), uid: row[1], resourceVersion: row[2], isGone: row === deleted }
+    })
   }
 
   /** Whether the ledger provably has a later state of this object. */

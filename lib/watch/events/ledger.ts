@@ -1,4 +1,5 @@
 import { thresholds } from '../../api/thresholds.js'
+import { compareVersions } from '../../api/versions.js'
 import { PackedMap } from './packed-map.js'
 
 /** A uid and a version in one flat string, which costs a fraction of an object that holds both. */
@@ -109,6 +110,16 @@ export class Ledger {
 
   get hasUnseen(): boolean {
     return this.#unseen !== undefined && this.#unseen.size > 0
+  }
+
+  /** The entry with the highest version, or any where versions have no order. */
+  newest(): Row | undefined {
+    let newest: Row | undefined
+    for (const [key, mark] of this.#seen) {
+      const row = rowOf(key, mark)
+      if (!newest || compareVersions(row[2], newest[2])! > 0) newest = row
+    }
+    return newest
   }
 
   unseenKeys(): Iterable<string> {

@@ -9,6 +9,7 @@ import type { Member } from './member.js'
 const worstFirst: readonly WatchPhase[] = ['stopped', 'backoff', 'listing', 'relisting', 'watching']
 // A status costs time for each namespace, and each namespace has changes to announce. Past this many they are batched.
 const maxUnbatched = 16
+const lookAgainMs = 500
 
 /** The status of several namespaces as one, and its listeners. */
 export class MergedStatus {
@@ -18,6 +19,8 @@ export class MergedStatus {
   readonly #listeners = new Set<(status: WatchStatus) => void>()
   /** Machines are listened to only while we are, since that costs them timers. */
   readonly #subscriptions = new Map<Watch, (() => void) | undefined>()
+  /** Those whose latest announcement said stale. */
+  readonly #stale = new Set<Watch>()
   /** The watch that finds the namespaces. It can be stale, but has no objects to count. */
   #leader: Watch | undefined
   /** What the members that have left had counted, so that no count goes down. */
@@ -54,13 +57,18 @@ export class MergedStatus {
   }
 
   follow(machine: Watch): void {
-    this.#subscriptions.set(machine, this.#listeners.size > 0 ? machine.onStatus(() => this.#changed()) : undefined)
+    const note = ({ staleSince }: WatchStatus): void =>
+      void (staleSince === null ? this.#stale.delete(machine) : this.#stale.add(machine))
+    const isHeard = this.#listeners.size > 0
+    if (isHeard) note(machine.status)
+    this.#subscriptions.set(machine, isHeard ? machine.onStatus(status => (note(status), this.#changed())) : undefined)
     if (this.#synced) this.#changed()
   }
 
   unfollow(machine: Watch): void {
     this.#subscriptions.get(machine)?.()
     this.#subscriptions.delete(machine)
+    this.#stale.delete(machine)
     this.#departed = [merge({ last: machine.status }, undefined, true, false, this.#departed)]
     this.#changed()
   }
@@ -87,6 +95,10 @@ export class MergedStatus {
   #announce(): void {
     if (this.#listeners.size === 0) return
     const status = this.snapshot()
+    // A machine may never announce a change that soon passes. If we have shown one, we must look again ourselves.
+    if (status.phase !== 'stopped' && (status.staleSince !== null) !== this.#stale.size > 0) {
+      this.#cancelBatch ??= this.#clock.setTimer(() => this.flush(), lookAgainMs)
+    }
     for (const listener of [...this.#listeners]) this.#reporter.attempt('onStatus listener', () => listener(status))
   }
 }

@@ -3,32 +3,27 @@ import type { VigilError, WatchPhase } from '../../api/errors.js'
 import { SilenceTimer } from '../../api/silence-timer.js'
 import { type Link, unguardedBoundMs } from '../../api/transport.js'
 import type { Journal } from '../events/journal.js'
+import type { FreshnessDriver } from '../freshness/driver.js'
+import { graceMs, provenAt, stalenessOf } from '../freshness/rules.js'
 import type { State, Step } from '../state.js'
-import type { MachineOptions, StaleReason, WatchStatus } from '../types.js'
-import type { Evidence } from './evidence.js'
-import type { Pace } from './pace.js'
+import type { WatchStatus } from '../types.js'
 import type { Reporter } from './reporter.js'
 
-// A reconnect or a backlog shorter than this is part of normal running.
-const graceMs = 1000
-
 interface Observed {
-  readonly options: MachineOptions
   readonly journal: Journal
-  readonly evidence: Evidence
-  readonly pace: Pace
+  readonly freshness: FreshnessDriver
   readonly reporter: Reporter
   readonly collection: { readonly clock: Clock; readonly idleTimeoutMs: number }
 }
 
-/** Keeps what `status` shows, and tells its listeners of changes. It decides nothing. */
+type Staleness = Pick<WatchStatus, 'staleSince' | 'staleReason'>
+
+/** Keeps the counts that `status` shows, and tells its listeners of changes. `freshness/rules.ts` decides. */
 export class Health {
   /** That of the latest transition. */
   phase: WatchPhase
   bytes = 0
   heardAt: number | null = null
-  /** Since when the stream's bytes have been queued on a slow link. */
-  backlogSince: number | null = null
   /** What the last stream took to open. Over HTTP/1.1 each costs a dial, which from afar outlasts the grace. */
   handshakeMs = 0
 
@@ -38,19 +33,14 @@ export class Health {
   }
   readonly #observed: Observed
   readonly #clock: Clock
-  readonly #createdAt: number
+  readonly #wallOffset: number
   #state: State
   #listeners: Set<(status: WatchStatus) => void> | undefined
   #link: Link | undefined
   /** The last link's bound, which serves until the next has answered. */
   #lastBoundMs = Infinity
   #lastError: WatchStatus['lastError'] = null
-  /** With no accepted stream: since when, and from when `status` says so. */
-  #gap: { since: number; showAt: number } | undefined
-  #wallOffset = 0
-  #announcedStaleSince: number | null = null
-  /** A passing staleness can reach listeners in another namespace's announcement, and its end must reach them too. */
-  #shownUnannounced = false
+  #announced: Staleness = { staleSince: null, staleReason: null }
   #cancelRecheck: (() => void) | undefined
   #expiry: SilenceTimer | undefined
 
@@ -59,8 +49,12 @@ export class Health {
     this.#state = state
     this.phase = state.place.phase
     this.#clock = observed.collection.clock
-    this.#createdAt = this.#clock.now()
-    this.#gap = { since: this.#createdAt, showAt: this.#createdAt }
+    this.#wallOffset = this.#clock.wallTime() - this.#clock.now()
+  }
+
+  get staleBoundMs(): number {
+    const boundMs = isUnguarded(this.#state) ? unguardedBoundMs : (this.#link?.staleBoundMs ?? this.#lastBoundMs)
+    return Math.min(boundMs, this.#observed.collection.idleTimeoutMs)
   }
 
   heard(byteCount: number): void {
@@ -68,9 +62,10 @@ export class Health {
     this.heardAt = this.#clock.now()
   }
 
-  linked(link: Link | undefined): void {
+  linked(link: Link | undefined, handshakeMs = this.handshakeMs): void {
     this.#link = link
     this.#lastBoundMs = Infinity
+    this.handshakeMs = handshakeMs
     this.heard(0)
   }
 
@@ -79,30 +74,19 @@ export class Health {
   }
 
   /** Sees every step, and says whether the listeners should be told. */
-  observe({ state, cause, countsAs }: Step, error: VigilError | undefined): boolean {
-    const { place } = state
+  observe({ state, cause, countsAs }: Step, error: VigilError | undefined, hasCaughtUp: boolean): boolean {
     const before = this.#state
-    const isWatching = place.phase === 'watching'
-    const routine = this.phase === 'watching' && isWatching && !error
+    const isRoutine = this.phase === 'watching' && state.place.phase === 'watching' && !error
     if (cause) {
       if (countsAs) (this.#counts[countsAs] as Record<string, number>)[cause]!++
       if (error) this.failed(error)
-      const now = this.#clock.now()
-      this.#gap ??= { since: this.#blindSince(cause, error), showAt: now + graceMs + this.handshakeMs }
-      if (!routine) this.#gap.showAt = now
-      this.#lastBoundMs = this.#staleBoundMs()
+      this.#lastBoundMs = this.staleBoundMs
       this.#link = undefined
-      this.backlogSince = null
-      this.phase = place.phase
+      this.phase = state.place.phase
     }
     this.#state = state
-    const hasCaughtUp = isWatching && place.stream === 'accepted' && this.#gap !== undefined
-    if (hasCaughtUp) {
-      this.#gap = undefined
-      this.#observed.reporter.endEpisode()
-    }
     // Streams that come and go during one staleness are no news.
-    const staysStale = routine && this.#announcedStaleSince !== null && !this.#isNews(this.#staleSince())
+    const staysStale = isRoutine && this.#announced.staleSince !== null && !this.#hasNews()
     return (
       ((Boolean(cause) || hasCaughtUp) && !staysStale) ||
       state.probeRefused !== before.probeRefused ||
@@ -111,21 +95,18 @@ export class Health {
   }
 
   snapshot(): WatchStatus {
-    const { journal, evidence } = this.#observed
+    const { journal, freshness } = this.#observed
     const { outbox } = journal
+    const { state } = freshness
     const silentMs = Math.min(this.#clock.now() - (this.heardAt ?? -Infinity), this.#link?.silentMs ?? Infinity)
-    const staleSince = this.#staleSince()
-    this.#shownUnannounced ||= this.#isNews(staleSince)
-    const isBounded = evidence.provenAt !== undefined && outbox.syncDelivered
     return Object.freeze({
       phase: this.phase,
       synced: outbox.syncDelivered,
-      staleSince,
-      staleReason: staleSince === null ? null : this.#staleReason(),
-      staleBoundMs: this.#staleBoundMs(),
-      lagBoundMs: isBounded ? evidence.boundMs : null,
+      ...this.#staleness(),
+      staleBoundMs: this.staleBoundMs,
+      lagBoundMs: outbox.syncDelivered && this.#expiresAt() !== undefined ? state.boundMs : null,
       checks: Object.freeze({
-        connection: this.#state.polls ? 'off' : evidence.verdict,
+        connection: this.#state.polls ? 'off' : state.verdict,
         restore: this.#state.probeRefused ? 'off' : 'on',
       }),
       silentMs: silentMs === Infinity ? null : Math.round(silentMs),
@@ -141,8 +122,7 @@ export class Health {
   subscribe(listener: (status: WatchStatus) => void): () => void {
     const own = (status: WatchStatus): void => listener(status)
     const listeners = (this.#listeners ??= new Set()).add(own)
-    this.#announcedStaleSince = this.#staleSince()
-    this.#shownUnannounced = false
+    this.#announced = this.#staleness()
     this.expectChange()
     return () => void listeners.delete(own)
   }
@@ -154,8 +134,7 @@ export class Health {
     }
     if (!this.#listeners?.size) return
     const status = this.snapshot()
-    this.#announcedStaleSince = status.staleSince
-    this.#shownUnannounced = false
+    this.#announced = { staleSince: status.staleSince, staleReason: status.staleReason }
     const { reporter } = this.#observed
     for (const listener of [...this.#listeners]) reporter.attempt('onStatus listener', () => listener(status))
     this.expectChange()
@@ -163,87 +142,50 @@ export class Health {
 
   /** Announces only if the staleness has changed. */
   recheck(): void {
-    if (!this.#listeners?.size) return
-    if (this.#shownUnannounced || this.#isNews(this.#staleSince())) this.announce()
+    if (this.#listeners?.size && this.#hasNews()) this.announce()
     else this.expectChange()
   }
 
   /** Staleness can begin and end by time alone. Timers look out for that, but only while someone listens. */
   expectChange(): void {
-    const { journal, evidence, pace } = this.#observed
+    const { journal, freshness } = this.#observed
     if (!this.#listeners?.size || this.#cancelRecheck || this.phase === 'stopped') return
     if (!journal.outbox.syncDelivered) return
-    const isShown = this.#announcedStaleSince !== null
-    const expiresAt = (): number | undefined =>
-      this.#announcedStaleSince === null && evidence.provenAt !== undefined ? evidence.expiresAt : undefined
+    const expiresAt = (): number | undefined => (this.#announced.staleReason ? undefined : this.#expiresAt())
     ;(this.#expiry ??= new SilenceTimer(this.#clock, expiresAt, () => this.recheck())).start()
-    const isBacklogged = journal.outbox.waitingSince !== null || pace.behindSince !== null
-    if (!isBacklogged && isShown === (this.#gap !== undefined)) return
+    const { gap, linkBehindSince } = freshness.state
+    const { staleReason } = this.#announced
+    const isSteady = gap
+      ? staleReason === 'disconnected'
+      : !staleReason && linkBehindSince === null && freshness.readings().heldSince === Infinity
+    if (isSteady) return
     this.#cancelRecheck = this.#clock.setTimer(() => {
       this.#cancelRecheck = undefined
       this.recheck()
     }, graceMs / 2)
   }
 
-  /** A staleness that lasts is announced once, however its date moves on. */
-  #isNews(staleSince: number | null): boolean {
-    const announced = this.#announcedStaleSince
-    return staleSince === null || announced === null ? staleSince !== announced : staleSince < announced - graceMs
+  #expiresAt(): number | undefined {
+    const { freshness } = this.#observed
+    const proof = provenAt(freshness.state, freshness.readings())
+    return proof === undefined ? undefined : proof + freshness.state.boundMs
   }
 
-  /** How far back changes may be missing, when a stream has ended for this cause. */
-  #blindSince(cause: Step['cause'], error: VigilError | undefined): number {
-    const now = this.#clock.now()
-    const { evidence } = this.#observed
-    if (cause !== 'dead' && cause !== 'idle') return Math.min(now, this.#lagSince())
-    // A connection found dead may have been so for the whole bound in force. One that was alive tells nothing.
-    const wasAlive = cause === 'idle' || error?.code === 'VIGIL_STALE'
-    const since = Math.max(now - this.#staleBoundMs(), this.heardAt ?? 0)
-    return Math.min(since, this.#lagSince(), (wasAlive ? evidence.provenAt : undefined) ?? now)
+  /** A staleness that lasts is announced once for each reason, however its date moves on. */
+  #hasNews(): boolean {
+    const { staleSince, staleReason } = this.#staleness()
+    return staleReason !== this.#announced.staleReason || staleSince! < this.#announced.staleSince! - graceMs
   }
 
-  #staleBoundMs(): number {
-    const boundMs = isUnguarded(this.#state) ? unguardedBoundMs : (this.#link?.staleBoundMs ?? this.#lastBoundMs)
-    return Math.min(boundMs, this.#observed.collection.idleTimeoutMs)
-  }
-
-  /** Since when a stream that is open may have lacked changes. Infinity if nothing says so. */
-  #lagSince(): number {
-    const { evidence, options } = this.#observed
-    const { provenAt, verdict } = evidence
-    const isUnproven =
-      verdict === 'failing' ||
-      (provenAt === undefined
-        ? verdict !== 'off' && options.maxLagMs !== undefined
-        : this.#clock.now() >= evidence.expiresAt)
-    return Math.min(isUnproven ? (provenAt ?? this.#createdAt) : Infinity, this.backlogSince ?? Infinity)
-  }
-
-  #staleReason(): StaleReason {
-    const now = this.#clock.now()
-    const { journal, pace, evidence } = this.#observed
-    if (!journal.outbox.syncDelivered) return 'syncing'
-    if (this.#gap && now >= this.#gap.showAt) return 'disconnected'
-    if (evidence.verdict === 'failing') return 'server'
-    if (this.backlogSince !== null) return 'link'
-    const heldSince = Math.min(journal.outbox.waitingSince ?? Infinity, pace.behindSince ?? Infinity)
-    return now - heldSince >= graceMs ? 'consumer' : 'unproven'
-  }
-
-  #staleSince(): number | null {
-    const now = this.#clock.now()
-    const { journal, pace } = this.#observed
-    const { syncDelivered, waitingSince } = journal.outbox
-    let since = syncDelivered ? this.#lagSince() : this.#createdAt
-    if (this.#gap && now >= this.#gap.showAt) since = Math.min(since, this.#gap.since)
-    const heldSince = Math.min(waitingSince ?? Infinity, pace.behindSince ?? Infinity)
-    if (now - heldSince >= graceMs) since = Math.min(since, heldSince)
-    if (since === Infinity) return null
-
+  #staleness(): Staleness {
+    const { freshness } = this.#observed
+    const readings = freshness.readings()
+    const staleness = stalenessOf(freshness.state, readings)
+    if (!staleness) return { staleSince: null, staleReason: null }
     // The two clocks are read at slightly different moments; only a real jump should move the answer.
-    const offset = this.#clock.wallTime() - now
-    if (Math.abs(offset - this.#wallOffset) > graceMs) this.#wallOffset = offset
-    return Math.round(since + this.#wallOffset)
+    const jumpMs = this.#clock.wallTime() - readings.now - this.#wallOffset
+    const offset = this.#wallOffset + (Math.abs(jumpMs) > graceMs ? Math.round(jumpMs / 100) * 100 : 0)
+    return { staleSince: Math.round(staleness.since + offset), staleReason: staleness.reason }
   }
 }
 

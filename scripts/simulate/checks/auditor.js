@@ -4,6 +4,7 @@ import { ScopeTraffic } from './traffic.js'
 const defaultIdleTimeoutMs = 90_000
 const routineRelists = 3
 const checkPeriodMs = 5000
+const longestQueueMs = 21_000
 
 /** What a handler throws on purpose. */
 export class PlannedMistake extends Error {}
@@ -67,9 +68,10 @@ export class Auditor {
         if (exchange.purpose === 'probe') honesty.probeEnded(exchange)
       }
     })
-    if (exchange.purpose === 'discovery' || exchange.purpose === 'check') return
+    if (exchange.purpose === 'discovery' || exchange.query.kubevigil) return
     if (exchange.purpose === 'list' && !exchange.query.continue) this.#lists++
-    const scope = this.#scopes.get(exchange.namespace)
+    // A watch of all namespaces probes in one of them.
+    const scope = this.#scopes.get(exchange.namespace) ?? (exchange.purpose === 'probe' && this.#scopes.get(undefined))
     if (scope) scope.traffic.sawRequest(exchange)
     else if (this.#scopes.size > 0)
       this.#world.fail('protocol', `${exchange} is for a namespace that was not asked for`)
@@ -97,7 +99,13 @@ export class Auditor {
     const { plan, timeline, fail } = this.#world
     this.checkStatus(status, view)
     for (const exchange of this.openExchanges) {
-      const waitedMs = timeline.now - exchange.waitingSince
+      // A silent stream is kept for as long as the next is queued or told to wait.
+      const keptUntil = exchange.successor
+        ? exchange.successor.refusal?.code === 429
+          ? Infinity
+          : exchange.successor.sentAt + longestQueueMs
+        : 0
+      const waitedMs = timeline.now > keptUntil ? timeline.now - exchange.waitingSince : 0
       if (waitedMs > (plan.options.idleTimeoutMs ?? defaultIdleTimeoutMs) + 1000) {
         fail('idle timer', `${exchange} has been waited for in silence for ${Math.round(waitedMs)} ms`)
       }

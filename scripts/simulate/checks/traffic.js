@@ -43,6 +43,7 @@ export class ScopeTraffic {
   #attempt
   /** The watches since the last list. */
   #watches = []
+  #open = []
   #attempts = new Allowance(40, 3)
   #burdens = new Allowance(40, 0.4)
 
@@ -86,7 +87,12 @@ export class ScopeTraffic {
     this.#previous = exchange
     if (!isAttempt) return
 
-    if (previous?.query.watch && !previous.released) fail('leak', `${exchange} starts while ${previous} is open`)
+    this.#open = this.#open.filter(({ released }) => !released)
+    const [old, other] = this.#open
+    const isRenewal = exchange.purpose === 'watch' && old?.purpose === 'watch' && old.answeredAt !== undefined && !other
+    if (old && !(isRenewal && plan.wire.checked)) fail('leak', `${exchange} starts while ${old} is open`)
+    if (old) old.successor = exchange
+    if (exchange.query.watch) this.#open.push(exchange)
     if (previous) this.#checkRestraint(previous, exchange)
     this.#attempt = exchange
     if (exchange.purpose === 'watch') return void this.#watches.push(exchange)

@@ -64,7 +64,9 @@ export class View {
     if (type === 'ADDED' && known) return ['order', 'but already had it']
     if (type !== 'ADDED' && !known) return ['order', 'but did not have it']
     if (known && known.uid !== object.metadata.uid) return ['order', `but had it with uid ${known.uid}`]
-    if (type === 'MODIFIED' && known === record) return ['order', 'which repeats the version before it']
+    // A plain watch delivers every object of the list after a restore.
+    const mayRepeat = this.#world.plan.consumer === 'watch' && this.#world.mayLookRestored && record.listed
+    if (type === 'MODIFIED' && known === record && !mayRepeat) return ['order', 'which repeats the version before it']
     if (previous && previous.metadata.resourceVersion !== known.version) return ['order', 'with the wrong previous']
     if (newest && record.serial < newest.serial && record.revision > this.#world.store.restoredTo) {
       return ['order', `after the later version ${newest.version}`]

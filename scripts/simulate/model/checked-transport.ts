@@ -44,9 +44,9 @@ const calls = new WeakMap<Exchange, { request: TransportRequest; body?: RawRespo
 export function checkedTransport(network: ModelNetwork, clock: Clock, backgroundClock: Clock): Transport {
   const { limits } = network
   const send = async (request: TransportRequest, dispatch: Dispatch): Promise<RawResponse> => {
-    const { observer, headers, signal, stream } = request
+    const { observer, headers, signal, path, stream } = request
     const observed = observer && { observer, headers }
-    const outgoing = { signal, observed, stream } as Outgoing
+    const outgoing = { signal, observed, target: path, stream } as Outgoing
     const exchange = new Exchange(outgoing, backgroundClock)
     calls.set(exchange, { request })
     dispatch(outgoing, exchange)
@@ -67,7 +67,7 @@ function modelDialer(network: ModelNetwork, clock: Clock): Dialer {
   let addresses = network.addresses
   const dial = (choose: () => string, done: (connection: Connection) => void): (() => void) =>
     clock.setTimer(() => done(new ModelConnection(network, choose(), clock)), network.dialMs)
-  const dialer: Pick<Dialer, keyof Dialer> = {
+  const dialer: Omit<Dialer, 'forUpgrades'> = {
     dials: 0,
     dial: (_, done) => dial(() => addresses[0]!, done),
     suspect: ({ address }) => void (addresses = [...addresses.filter(each => each !== address), address]),

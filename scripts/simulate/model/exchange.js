@@ -24,6 +24,8 @@ export class Exchange {
   /** It has reached the server. */
   delivered = false
   released = false
+  /** The latest watch that was asked for to replace this one while it was open. */
+  successor
   failure
 
   #world
@@ -37,6 +39,8 @@ export class Exchange {
   #observer
   /** Since when bytes have been waiting for a slow link. */
   #queuedSince
+  /** What the observer was last told of that. */
+  #backlog
   #tripwire
   #cleanUps = []
 
@@ -47,6 +51,7 @@ export class Exchange {
     this.errors = errors
     /** When the client asked, if it may have waited for a dial since. */
     this.askedAt = askedAt
+    this.sentAt = world.timeline.now
     this.socket = socket
     this.replica = socket.replica
     this.#observer = observer
@@ -55,7 +60,7 @@ export class Exchange {
     this.apiVersion = match?.[1]
     this.namespace = match?.[2]
     this.isForNamespaces = match?.[3] === 'namespaces'
-    this.purpose = query.kubevigil === 'check' ? 'check' : match ? purposeOf(query) : 'discovery'
+    this.purpose = query.kubevigil ? (query.watch ? 'short watch' : 'check') : match ? purposeOf(query) : 'discovery'
     this.timeoutMs = query.timeoutSeconds * 1000
     this.head = this.#wait()
     const abort = () => this.fail(signal.reason)
@@ -188,7 +193,8 @@ export class Exchange {
     if (plan.wire.protocol !== 'h2' || !this.query.watch) return
     const since = this.#queuedSince ?? timeline.now
     this.#queuedSince = this.#inFlight.length > 0 ? since : undefined
-    if (timeline.now - since > backlogLimitMs) this.#observer?.onBacklog?.(this.#queuedSince ?? null)
+    const backlog = this.#queuedSince === undefined ? null : timeline.now - since > backlogLimitMs ? since : undefined
+    if (backlog !== undefined && backlog !== this.#backlog) this.#observer?.onBacklog?.((this.#backlog = backlog))
   }
 
   #joinInFlight() {

@@ -205,7 +205,7 @@ function restore(world, forMs) {
 
 /** Changes the replica in use, or now and then all of them, and returns what undoes that. */
 function impair({ network, plan, random, server, note }, conditions, onHealed) {
-  const inUse = [...network.exchanges].find(exchange => exchange.purpose !== 'check')?.replica ?? server.replicas[0]
+  const inUse = [...network.exchanges].find(exchange => !exchange.query.kubevigil)?.replica ?? server.replicas[0]
   const replicas = !plan.timed && random.chance(0.2) ? server.replicas : [inUse]
   const sound = Object.fromEntries(Object.keys(conditions).map(name => [name, inUse[name]]))
   note?.(`${replicas.map(replica => replica.name)}: ${JSON.stringify(conditions)}`)

@@ -39,11 +39,13 @@ export class Server {
       if (!isServed) this.refuse(exchange, statusOf(404))
       else if (exchange.writable) answer.call(this, exchange, outcome)
     }
-    if (purpose === 'watch') return ifServed(this.#watch)()
+    if (purpose === 'watch' || purpose === 'short watch') return ifServed(this.#watch)()
+    if (purpose === 'check' && query.resourceVersion) return ifServed(this.#read)(true)
     if (purpose === 'check') return replica.whenCurrent(ifServed(this.#read))
     if (purpose === 'probe') {
-      const isCached = this.#traits.readsFromCache && !query.fieldSelector
-      return isCached ? ifServed(this.#probeCache)() : replica.whenStoreAnswers(ifServed(this.#probe))
+      return this.#traits.readsFromCache
+        ? ifServed(this.#probeCache)()
+        : replica.whenStoreAnswers(ifServed(this.#probe))
     }
     if (query.continue) return replica.whenStoreAnswers(ifServed(this.#list))
     if (query.watch && !replica.hasStore) exchange.respond(200)
@@ -59,6 +61,7 @@ export class Server {
   refuse(exchange, status, { inStream = false, retryAfterSeconds, text } = {}) {
     if (!exchange.writable) return
     const [future, lagging] = [status === futureVersion, status === laggingCache]
+    this.#world.mayLookRestored ||= future || lagging
     exchange.refusal = { code: status.code, future, lagging, inStream, retryAfterSeconds }
     if (inStream) {
       const object = retryAfterSeconds ? { ...status, details: { retryAfterSeconds } } : status
@@ -144,7 +147,10 @@ export class Server {
       return timeline.after(this.#traits.futureWaitMs, () => this.refuse(exchange, futureVersion))
     }
     if (revision < store.compacted) return this.refuse(exchange, statusOf(410))
-    this.#answer(exchange, { kind: 'PartialObjectMetadataList', metadata: {}, items: [] })
+    const found = [...store.objectsAt(revision).values()].filter(this.#selection(exchange)).slice(0, 1)
+    const items = found.map(record => objectOf(record, {}))
+    const metadata = { resourceVersion: exchange.query.resourceVersion }
+    this.#answer(exchange, { kind: 'PartialObjectMetadataList', metadata, items })
   }
 
   #selection({ namespace, query, isForNamespaces }) {

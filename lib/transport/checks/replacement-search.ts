@@ -1,6 +1,7 @@
 import type { Clock } from '../../api/clock.js'
-import { type CheckChannel, checkTimeoutMs } from './check-requests.js'
-import type { ConnectionCheck, Trial } from './connection-check.js'
+import type { CheckChannel } from './requests.js'
+import { checkTimeoutMs } from './rules.js'
+import type { ConnectionCheck, Trial } from './runner.js'
 
 /** A new connection on trial. Exactly one of its methods is called. */
 export interface Replacement {

@@ -1,0 +1,61 @@
+import t from 'tap'
+import { createClient, wrapTransport } from '../../lib/index.js'
+import { startTestServer } from '../../lib/testing/index.js'
+import { pod, record } from '../support/rig.js'
+import { until } from '../support/until.js'
+import { createTransport } from '../../lib/transport/index.js'
+
+async function start(t) {
+  const server = await startTestServer()
+  const inner = createTransport({ ...server.clientOptions, ping: { timeoutMs: 60_000 } })
+  t.teardown(async () => {
+    await inner.close()
+    await server.close()
+  })
+  return { server, inner }
+}
+
+/** It keeps no field but the public ones, and appends, so that a second pass would show. */
+const tagging = tag => async (request, next) => {
+  const { method, path, query, body } = request
+  const tags = `${request.headers?.tags ?? ''}${tag}`
+  const response = await next({ method, path, query, body, headers: { ...request.headers, tags } })
+  return { status: response.status, headers: response.headers, body: response.body }
+}
+
+t.test('every request passes each wrapper once, the checks too, and the bounds stand', async t => {
+  const { server, inner } = await start(t)
+  const client = await createClient({ transport: wrapTransport(wrapTransport(inner, tagging('b')), tagging('a')) })
+  t.teardown(() => client.close())
+  const [usual, strict] = [client.informer('pods'), client.informer('pods', { maxLagMs: 5000 })]
+  await client.resource('pods').create(pod('one'))
+  const kinds = () => new Set(server.checks.map(({ path, query }) => `${path} ${query.watch}`))
+  server.create('configmaps', pod('moves-the-version'))
+  await until(() => kinds().size === 3, 'a read, a short watch and /readyz')
+  t.strictSame(new Set([...server.requests, ...server.checks].map(({ headers }) => headers.tags)), new Set(['ab']))
+  t.match(usual.status, { lagBoundMs: 120_000, staleBoundMs: 62_000, checks: { connection: 'passing' } })
+  t.strictSame([strict.status.lagBoundMs, client.status.dials], [5000, 1])
+})
+
+t.test('closing ends its own requests, and no others', async t => {
+  const { server, inner } = await start(t)
+  const [first, second] = ['a', 'b'].map(tag => wrapTransport(inner, tagging(tag)))
+  const client = await createClient({ transport: second })
+  t.teardown(() => client.close())
+  const seen = record(client.watch('pods'))
+  const open = await first.request({ path: '/api/v1/pods', query: { watch: true }, stream: 'watch' })
+  const reading = open.text()
+  await seen.drain(1)
+  await first.close()
+  await t.rejects(reading, { code: 'VIGIL_CLOSED' })
+  await t.rejects(first.request({ path: '/api' }), { code: 'VIGIL_CLOSED' })
+  server.create('pods', pod('later'))
+  t.strictSame([await seen.drain(1), inner.status.streams], [['ADDED later'], 1])
+})
+
+t.test('mistakes are named', async t => {
+  const { inner } = await start(t)
+  t.throws(() => wrapTransport(inner), { code: 'VIGIL_INVALID_OPTION', message: /then a function/ })
+  await t.rejects(wrapTransport(inner, async () => {}).request({ path: '/api' }), { message: /must return a response/ })
+  await t.rejects(wrapTransport(inner, (_, next) => next()).request({ path: '/api' }), { message: /takes the request/ })
+})
