@@ -1,10 +1,12 @@
 import { type AnyObject, type Delivered, keyOf, type KubeObject, type ObjectMeta } from '../api/objects.js'
 import { contentHash, sameContent } from '../watch/events/content-hash.js'
-import { shareParts, shareStrings } from './sharing.js'
+import { deepFreeze } from './sharing/freeze.js'
 import type { InformerEvent } from './types.js'
 
 export type Arrived = Delivered<AnyObject>
-type Labels = ObjectMeta['labels']
+export type Labels = ObjectMeta['labels']
+/** Gives equal labels, which other objects may have too. */
+export type ShareLabels = (labels: Labels) => Labels
 
 /** How an informer holds objects. `Held` is what its store and its backlogs have in their place. */
 export interface Form<Held = unknown> {
@@ -29,22 +31,13 @@ export interface Form<Held = unknown> {
 }
 
 /** Objects as they were parsed. */
-export function plainForm(hasFields: boolean): Form {
-  // A program from before `fields` may change its objects.
-  const share = hasFields ? shareParts : shareStrings
-  let latest: unknown
+export function plainForm(freezes: boolean): Form {
+  const kept = (object: Arrived): Arrived => (freezes ? deepFreeze(object) : object)
   return {
-    hold(object, held = latest) {
-      try {
-        share(object, held)
-      } catch {
-        // A subclass's source may give frozen objects, which just go unshared.
-      }
-      return (latest = object)
-    },
+    hold: kept,
     labelsOf: held => (held as KubeObject).metadata?.labels,
     indexed: (_, held) => held,
-    release: (held, object) => object ?? held,
+    release: (held, object) => (object ? kept(object) : held),
     lasting: held => held,
     read: held => held,
     delivered: event => event,
@@ -52,20 +45,22 @@ export function plainForm(hasFields: boolean): Form {
   }
 }
 
+/** An object that is now served at another version has changed, even if its fields have not. */
+function hashOf(object: Arrived): number {
+  return contentHash({ ...object, metadata: { ...object.metadata, apiVersion: object.apiVersion } as ObjectMeta })
+}
+
 /** Objects as `transform` has made them. It gives undefined where it has failed. */
-export function transformedForm(transform: (object: Arrived) => unknown): Form {
-  const plain = plainForm(false)
-  let latest: unknown
-  let latestDropped: Labels
+export function transformedForm(transform: (object: Arrived) => unknown, shareLabels: ShareLabels): Form {
   // What is stored may no longer show what the transform was given.
   const hashes = new Map<string, number>()
   const droppedLabels = new Map<string, Labels>()
   const keyIn = ({ name, namespace }: Arrived['metadata']): string => keyOf(name, namespace)
   return {
-    ...plain,
-    hold(object, held = latest) {
+    ...plainForm(false),
+    hold(object) {
       const key = keyIn(object.metadata)
-      const hash = contentHash(plain.hold(object, held) as Arrived)
+      const hash = hashOf(object)
       const labels = Object.entries(object.metadata.labels ?? {})
       const stored = transform(object)
       if (stored === undefined) return undefined
@@ -73,8 +68,8 @@ export function transformedForm(transform: (object: Arrived) => unknown): Form {
       const kept = (stored as KubeObject).metadata?.labels ?? {}
       const dropped = labels.filter(([label]) => !Object.hasOwn(kept, label))
       if (!dropped[0]) droppedLabels.delete(key)
-      else droppedLabels.set(key, (latestDropped = shareParts(Object.fromEntries(dropped), latestDropped) as Labels))
-      return (latest = stored)
+      else droppedLabels.set(key, shareLabels(Object.fromEntries(dropped)))
+      return stored
     },
     labelsOf: (held, name, namespace) => ({
       ...droppedLabels.get(keyOf(name, namespace)),
@@ -85,6 +80,6 @@ export function transformedForm(transform: (object: Arrived) => unknown): Form {
       droppedLabels.delete(keyIn(key))
       return (object && transform(object)) ?? held
     },
-    isSame: (_, object) => hashes.get(keyIn(object.metadata)) === contentHash(object),
+    isSame: (_, object) => hashes.get(keyIn(object.metadata)) === hashOf(object),
   }
 }

@@ -23,6 +23,8 @@ import { packedForm } from './packed/form.js'
 import { packingParser } from './packed/parser.js'
 import { SeenWrites } from './seen.js'
 import { compileSelector } from './selector.js'
+import { labelSharer, SharingDecoder } from './sharing/decoder.js'
+import type { PartTable } from './sharing/table.js'
 import { Store } from './store.js'
 import { HandlerSubscriber, LoopSubscriber, type Subscriber } from './subscribers.js'
 import type { Indexer, IndexValue, Informer, InformerEvent, InformerQuery, Written } from './types.js'
@@ -57,12 +59,15 @@ export class SharedInformer implements Informer<unknown> {
   #hasSynced = false
   #end: { error?: VigilError } | undefined
 
-  constructor(transport: Transport, resource: Resource, options: Options, owner: Owner) {
+  constructor(transport: Transport, resource: Resource, options: Options, owner: Owner, parts: PartTable) {
     checkInformerOptions(options)
     const { transform, indexes = {}, packed, skipUnchanged = false, ...watchOptions } = options
     const { fields, machine, omitManagedFields } = options
     const indexers = Object.values(indexes)
     const paths = indexers.filter(isPath)
+    const ref = parseResource(resource)
+    const mayChange = Boolean(transform ?? machine)
+    const decoder = packed ? undefined : new SharingDecoder(parts, ref.label, mayChange ? 'strings' : 'parts')
     this.#watch = openWatch(transport, resource, watchOptions, {
       ...owner,
       // A subclass must be shown whole objects.
@@ -70,6 +75,7 @@ export class SharedInformer implements Informer<unknown> {
         !machine && {
           as: parsedBy(packingParser(['metadata.labels', ...paths], fields, omitManagedFields), !!fields),
         }),
+      decode: decoder && ((json, isFrame) => decoder.decode(json, isFrame)),
       onLocated: ({ namespaced }) => (this.#isNamespaced = namespaced ?? this.#isNamespaced),
       differs: object => this.#differs(object),
     })
@@ -78,10 +84,10 @@ export class SharedInformer implements Informer<unknown> {
     this.#store = new Store(Object.entries(indexes).map(([name, indexer]) => [name, this.#filerOf(name, indexer)]))
     const { read } = (this.#form = (
       packed
-        ? packedForm(paths.length < indexers.length, omitManagedFields)
+        ? packedForm(paths.length < indexers.length, labelSharer(parts, ref.label), omitManagedFields)
         : transform
-          ? transformedForm(object => this.#transformed(transform, object))
-          : plainForm(!!fields)
+          ? transformedForm(object => this.#transformed(transform, object), labelSharer(parts, ref.label))
+          : plainForm(!mayChange)
     ) as Form)
     this.#fields = fields && [...fields]
     this.#skipsUnchanged = skipUnchanged
@@ -89,7 +95,6 @@ export class SharedInformer implements Informer<unknown> {
       skipUnchanged && !transform
         ? (first, second) => sameContent(read(first) as KubeObject, read(second) as KubeObject)
         : (first, second) => sameState(first, second, read)
-    const ref = parseResource(resource)
     const namespaces = options.namespace ?? ref.namespace
     this.#namespaces = namespaces === undefined ? undefined : [...new Set([namespaces].flat())]
     this.synced = new Promise((resolve, reject) => {
@@ -102,6 +107,7 @@ export class SharedInformer implements Informer<unknown> {
     this.#isNamespaced = isKnownNamespaced(ref) || namespaces !== undefined
     // The watch obeys these too, but says so a moment later, and a backlog would be delivered meanwhile.
     const subscriptions = [options.signal, owner.closing].map(signal => onAbort(signal, () => this.#finish()))
+    subscriptions.push(parts.join(clock))
     void this.#follow().finally(() => subscriptions.forEach(unsubscribe => unsubscribe()))
   }
 

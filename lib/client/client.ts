@@ -2,6 +2,7 @@ import { closedError } from '../api/errors.js'
 import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
 import type { ClientTransport, TransportStatus } from '../api/transport.js'
 import { SharedInformer } from '../cache/informer.js'
+import { PartTable } from '../cache/sharing/table.js'
 import type { Informer, InformerOptions, InformerPathOptions, NarrowedStored } from '../cache/types.js'
 import { type Condition, waitFor, type WaitOptions } from '../cache/wait-for.js'
 import { ListAdmission } from './admission.js'
@@ -75,6 +76,7 @@ class ClusterClient {
   readonly transport: ClientTransport
   readonly #closing = new AbortController()
   readonly #admission: ListAdmission
+  readonly #parts = new PartTable()
 
   constructor(transport: ClientTransport, namespace: string, admission: ListAdmission) {
     this.#admission = admission
@@ -91,7 +93,7 @@ class ClusterClient {
   }
 
   informer(resource: Resource, options: InformerOptions<AnyObject, unknown> = {}): Informer<unknown> {
-    return new SharedInformer(this.transport, resource, options, this.#owner())
+    return new SharedInformer(this.transport, resource, options, this.#owner(), this.#parts)
   }
 
   list(resource: Resource, options: ListOptions = {}): AsyncIterable<unknown> {

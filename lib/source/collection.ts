@@ -47,6 +47,7 @@ export interface Sharing {
   /** Present for one namespace among several. */
   readonly budget?: ListBudget
   readonly as?: Representation
+  readonly decode?: DecodeOptions['decode']
   readonly onLocated?: (location: Location) => void
 }
 
@@ -108,7 +109,8 @@ export class Collection {
   }
 
   get decodeOptions(): DecodeOptions {
-    return { omitManagedFields: this.options.omitManagedFields, parser: this.sharing.as?.parser }
+    const { as, decode } = this.sharing
+    return { omitManagedFields: this.options.omitManagedFields, parser: as?.parser, decode }
   }
 
   get selectors(): Query {

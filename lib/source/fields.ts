@@ -20,8 +20,8 @@ export function parserOf(fields: readonly Path[]): Parser {
   const ofFrame = [...selectionOf(['type']), { key: 'object', inner: ofItem }]
   return {
     project: (pieces, isFrame) => project(pieces, isFrame ? ofFrame : ofItem),
-    build(text, pieces, isFrame) {
-      const value = JSON.parse(text) as AnyObject
+    build(text, pieces, isFrame, decode) {
+      const value = (decode ? decode(text, isFrame) : JSON.parse(text)) as AnyObject
       // These two are for the machine, which needs all of them.
       return isFrame && (value.type === 'ERROR' || value.type === 'BOOKMARK') ? parseWhole(pieces) : value
     },

@@ -38,12 +38,15 @@ export function tableRepresentation(options: SelectOptions & { table?: boolean }
   const { table, metadataOnly, omitManagedFields } = options
   if (!table) return undefined
   if (metadataOnly) throw invalidOption('Option "table" gives only metadata and cells. Leave out "metadataOnly".')
+  // An informer freezes them.
+  const ownColumns = nameAndAge.map(column => ({ ...column }))
   /** With no columns, the server has no Table and has sent the object itself. */
   const rowOf = (sent: AnyObject | undefined, columns: unknown): AnyObject => {
     const metadata = ((columns ? sent?.object : sent) as AnyObject | undefined)?.metadata
     const cells = columns ? (sent?.cells ?? []) : [metadata?.name, metadata?.creationTimestamp ?? null]
-    if (omitManagedFields) dropManagedFields({ metadata })
-    return { ...type, metadata, columns: columns ?? nameAndAge, cells }
+    const row = { ...type, metadata, columns: columns ?? ownColumns, cells }
+    if (omitManagedFields) dropManagedFields(row)
+    return row
   }
   return {
     accept: acceptMetadata('Table'),

@@ -1,10 +1,10 @@
 import type { Limits } from '../api/limits.js'
 import { isRecord, type WatchFrame } from '../api/objects.js'
-import { HeldBytes, joinBriefly, textOf, viewOf } from './bytes.js'
+import { HeldBytes, textOf, viewOf } from './bytes.js'
 import { type GrammarCheck, grammarCheck } from './grammar-check.js'
 import { dropManagedFields, textWithoutManagedFields } from './managed-fields.js'
-import type { DecodeOptions, Parser } from './options.js'
-import { badResponse, checkLimits, parseBy, parseJson, safeBytesOf } from './refusals.js'
+import type { DecodeOptions } from './options.js'
+import { badResponse, checkLimits, parseBy, safeBytesOf } from './refusals.js'
 import { isSpace, newline, openBrace, Scanner } from './scan.js'
 
 const what = 'A watch frame'
@@ -15,7 +15,8 @@ const maxRunBytes = 256 * 1024
 export class FrameDecoder {
   readonly #limits: Readonly<Limits>
   readonly #omitManagedFields: boolean
-  readonly #parser: Parser | undefined
+  readonly #options: DecodeOptions
+  readonly #takesBytes: boolean
   readonly #safeBytes: number
   readonly #scanner: Scanner
   readonly #held = new HeldBytes()
@@ -26,11 +27,12 @@ export class FrameDecoder {
   #inRuns: boolean
   #checkGrammar: GrammarCheck | undefined
 
-  constructor(limits: Readonly<Limits>, { omitManagedFields = false, parser }: DecodeOptions = {}) {
+  constructor(limits: Readonly<Limits>, options: DecodeOptions = {}) {
     this.#limits = limits
-    this.#omitManagedFields = omitManagedFields
-    this.#parser = parser
-    this.#inRuns = !parser
+    this.#omitManagedFields = options.omitManagedFields ?? false
+    this.#options = options
+    this.#takesBytes = Boolean(options.parser ?? options.decode)
+    this.#inRuns = !this.#takesBytes
     this.#safeBytes = safeBytesOf(limits)
     this.#scanner = new Scanner(limits.maxDepth)
   }
@@ -86,7 +88,7 @@ export class FrameDecoder {
     const held = this.#held
     if (held.size + end - start > this.#safeBytes) return false
     const line =
-      this.pending || this.#parser ? [...held.pieces, viewOf(chunk, start, end)] : this.#textOf(chunk, start, end)
+      this.pending || this.#takesBytes ? [...held.pieces, viewOf(chunk, start, end)] : this.#textOf(chunk, start, end)
     if (!this.#takeLine(line, frames)) return false
     if (this.pending) {
       held.take()
@@ -128,9 +130,7 @@ export class FrameDecoder {
   }
 
   #parse(pieces: Uint8Array[]): unknown {
-    if (this.#parser) return parseBy(this.#parser, what, pieces, true)
-    const bytes = joinBriefly(pieces)
-    return parseJson(what, this.#textOf(bytes, 0, bytes.length))
+    return parseBy(this.#options, what, pieces, true)
   }
 
   #textOf(bytes: Uint8Array, start: number, end: number): string {

@@ -1,9 +1,9 @@
 import type { AnyObject, ObjectStub } from '../api/objects.js'
 import { joinBriefly, textOf } from './bytes.js'
-import { dropManagedFields, textWithoutManagedFields } from './managed-fields.js'
+import { dropManagedFields } from './managed-fields.js'
 import { Members } from './members.js'
 import type { DecodeOptions } from './options.js'
-import { parseBy, parseJson } from './refusals.js'
+import { parseBy } from './refusals.js'
 import { backslash, closeBrace, quote } from './scan.js'
 
 export type Identity = ObjectStub['metadata']
@@ -64,11 +64,9 @@ export class ListItem {
   }
 
   #build(): unknown {
-    const { parser, omitManagedFields } = this.#options
-    if (this.#projected) return parser!.build(this.#projected, this.#pieces, false)
-    if (parser) return parseBy(parser, what, this.#pieces, false)
-    const bytes = joinBriefly(this.#pieces)
-    return parseJson(what, (omitManagedFields ? textWithoutManagedFields : textOf)(bytes, 0, bytes.length, false))
+    const { parser, decode } = this.#options
+    if (this.#projected) return parser!.build(this.#projected, this.#pieces, false, decode)
+    return parseBy(this.#options, what, this.#pieces, false)
   }
 }
 

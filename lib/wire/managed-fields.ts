@@ -48,6 +48,9 @@ export function withoutManagedFields(pieces: readonly Uint8Array[], isFrame: boo
 }
 
 /** Catches what the cut in the bytes leaves, such as a key written with escapes. */
-export function dropManagedFields({ metadata }: { metadata?: unknown }): void {
-  if (isRecord(metadata) && metadata.managedFields !== undefined) delete metadata.managedFields
+export function dropManagedFields(object: { metadata?: unknown }): void {
+  if (!isRecord(object.metadata) || object.metadata.managedFields === undefined) return
+  // The metadata may be frozen.
+  const { managedFields, ...kept } = object.metadata
+  object.metadata = kept
 }

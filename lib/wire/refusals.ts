@@ -2,8 +2,9 @@
 
 import { VigilError } from '../api/errors.js'
 import { limitError, type Limits } from '../api/limits.js'
-import { joinBriefly, sizeOf } from './bytes.js'
-import type { Parser } from './options.js'
+import { joinBriefly, sizeOf, textOf } from './bytes.js'
+import { textWithoutManagedFields, withoutManagedFields } from './managed-fields.js'
+import type { DecodeOptions, Parser } from './options.js'
 import { skipSpace, tooDeep } from './scan.js'
 
 export function badResponse(problem: string): VigilError {
@@ -21,12 +22,32 @@ export function parseJson(what: string, text: string): unknown {
   }
 }
 
-export function parseBy(parser: Parser, what: string, pieces: readonly Uint8Array[], isFrame: boolean): unknown {
+/** Builds one whole list item or frame, in the way that the options ask for. */
+export function parseBy(
+  options: DecodeOptions,
+  what: string,
+  pieces: readonly Uint8Array[],
+  isFrame: boolean,
+): unknown {
+  const { parser, decode, omitManagedFields } = options
+  if (parser) return parser.build(projected(parser, what, pieces, isFrame), pieces, isFrame, decode)
+  if (!decode) {
+    const bytes = joinBriefly(pieces)
+    return parseJson(what, (omitManagedFields ? textWithoutManagedFields : textOf)(bytes, 0, bytes.length, isFrame))
+  }
+  try {
+    return decode(omitManagedFields ? withoutManagedFields(pieces, isFrame) : pieces, isFrame)
+  } catch {
+    throw badResponse(`${what} is not JSON`)
+  }
+}
+
+function projected(parser: Parser, what: string, pieces: readonly Uint8Array[], isFrame: boolean): string {
   const { text, byteLength = 0 } = parser.project(pieces, isFrame) ?? {}
   const size = sizeOf(pieces)
   const isWhole = byteLength === size || skipSpace(joinBriefly(pieces), byteLength, size) === size
   if (!text || !isWhole) throw badResponse(`${what} is not JSON`)
-  return parser.build(text, pieces, isFrame)
+  return text
 }
 
 /** JSON this short can break neither limit, so it needs no scan. */

@@ -1,49 +1,181 @@
+import { setImmediate as settle } from 'node:timers/promises'
 import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import t from 'tap'
-import { plainForm, transformedForm } from '../../lib/cache/forms.js'
-import { shareParts, shareStrings } from '../../lib/cache/sharing.js'
+import { SharingDecoder } from '../../lib/cache/sharing/decoder.js'
+import { generationMs, PartTable } from '../../lib/cache/sharing/table.js'
+import { WatchMachine } from '../../lib/index.js'
+import { branchesOf } from '../support/branches.js'
+import { FakeClock } from '../support/fake-clock.js'
+import { record, rig } from '../support/rig.js'
+import { until } from '../support/until.js'
 
 setFlagsFromString('--expose-gc')
 const gc = runInNewContext('gc')
 const heapUsed = () => (gc(), process.memoryUsage().heapUsed)
 
-const long = 'long enough to be shared'
-const texts = [
-  JSON.stringify({ a: long, b: [long, null, { c: long }, [1]], d: null, e: '', f: true }),
-  JSON.stringify({ a: { b: long }, b: { 2: { c: `${long}!` } }, d: [{}], e: long }),
-  '{"a":[],"b":{"0":1},"d":{"x":1,"y":2}}',
-  '{"a":{},"b":[1],"d":{"x":1}}',
-  `{"__proto__":"${long}","a":{"__proto__":{"b":"${long}"}}}`,
-]
-for (const text of texts) {
-  for (const model of [...texts, 'null', '"text"']) {
-    for (const share of [shareStrings, shareParts]) {
-      const object = JSON.parse(text)
-      share(object, JSON.parse(model))
-      t.equal(JSON.stringify(object), text, 'sharing leaves a value as it was, whatever the model')
-    }
-  }
-}
-
-const deep = () => JSON.parse(`${'['.repeat(100_000)}${']'.repeat(100_000)}`)
-for (const share of [shareStrings, shareParts]) {
-  t.doesNotThrow(() => share(deep(), deep()), 'deep nesting does not overflow the stack')
-}
-
-t.test('equal parts are shared only with fields, and never where a transform might change them', async t => {
-  const sharesSpec = form => {
-    const [first, second] = ['a', 'b'].map(name => form.hold({ metadata: { name }, spec: { ports: [80] } }))
-    return first.spec === second.spec
-  }
-  const forms = [plainForm(true), plainForm(false), transformedForm(object => object)]
-  t.strictSame(forms.map(sharesSpec), [true, false, false])
+const replica = name => ({
+  metadata: { name, namespace: 'default', labels: { app: 'storefront' }, managedFields: [{ manager: 'kubelet' }] },
+  spec: { containers: [{ image: 'storefront:1', ports: [{ containerPort: 80 }] }], securityContext: {} },
 })
 
-t.test('a string that neighbours repeat is held once', async t => {
-  const form = plainForm()
-  const before = heapUsed()
-  const objects = Array.from({ length: 100_000 }, () => form.hold(JSON.parse(`{"repeated":"${'x'.repeat(250)}"}`)))
-  t.ok((heapUsed() - before) / objects.length < 125, 'an object costs less than half of the string')
-  t.equal(objects[0].repeated.length, 250)
+async function replicas(t, resource = 'pods') {
+  const { server, client } = await rig(t)
+  for (const name of ['a', 'b']) server.create(resource, replica(name))
+  const synced = async options => {
+    const informer = client.informer(resource, { namespace: 'default', ...options })
+    await informer.synced
+    return informer
+  }
+  return { server, client, synced }
+}
+
+function tableOf(...settings) {
+  const clock = new FakeClock()
+  const table = new PartTable(...settings)
+  const leave = table.join(clock)
+  const decoder = new SharingDecoder(table, 'things', 'parts')
+  return { clock, table, leave, partOf: part => decoder.decode(JSON.stringify({ part }), false).part }
+}
+
+for (const options of [
+  {},
+  { streamingList: true },
+  { omitManagedFields: true },
+  { metadataOnly: true },
+  { table: true, omitManagedFields: true },
+  { fields: ['metadata.labels', 'spec'] },
+  { namespace: ['default', 'other'] },
+]) {
+  t.test(`with ${JSON.stringify(options)}, listed and live objects share equal parts, and are frozen`, async t => {
+    const { server, synced } = await replicas(t)
+    const informer = await synced(options)
+    const recording = record(informer)
+    await recording.drain(3)
+    server.create('pods', replica('c'))
+    server.update('pods', { ...replica('a'), status: { phase: 'Running' } })
+    server.delete('pods', 'b')
+    await recording.drain(3)
+
+    const objects = recording.events.flatMap(({ object, previous }) => [object, previous].filter(Boolean))
+    t.equal(objects.length, 6)
+    t.equal(new Set(objects.map(object => object.metadata.labels)).size, 1)
+    t.strictSame([...objects, ...informer.list()].flatMap(branchesOf).filter(Object.isExtensible), [])
+    t.throws(() => (informer.get('default/a').metadata.labels.app = 'other'), TypeError)
+  })
+}
+
+t.test("a client's informers share with each other, and its watches, lists and packed reads with nobody", async t => {
+  const { client, synced } = await replicas(t)
+  const [first, second, packed] = await Promise.all([synced(), synced(), synced({ packed: true })])
+  t.equal(first.get('a').spec, second.get('b').spec)
+
+  const own = packed.list()
+  for await (const object of client.list('pods')) own.push(object)
+  for await (const event of client.watch('pods', { fields: ['spec'] })) {
+    if (event.type === 'SYNCED') break
+    own.push(event.object)
+  }
+  const branches = own.flatMap(branchesOf)
+  t.strictSame([own.length, new Set(branches).size], [6, branches.length])
+  t.strictSame(branches.filter(Object.isFrozen), [])
+})
+
+for (const options of [{ transform: object => object }, { machine: class extends WatchMachine {} }]) {
+  t.test(`with ${Object.keys(options)}, each object is its own, and only strings are shared`, async t => {
+    const { server, synced } = await replicas(t)
+    await synced()
+    const branches = (await synced(options)).list().flatMap(branchesOf)
+    t.ok(branches.length > 10)
+    t.equal(new Set(branches.filter(Object.isExtensible)).size, branches.length)
+
+    const text = 'x'.repeat(50_000)
+    for (let index = 0; index < 200; index++) server.create('pods', { ...replica(`big-${index}`), spec: { text } })
+    const before = heapUsed()
+    const informer = await synced(options)
+    t.ok(heapUsed() - before < 100 * text.length, 'the strings cost less than half of their length')
+    t.equal(informer.get('big-199').spec.text, text)
+  })
+}
+
+t.test('no part stands twice in one object, so a change to a clone stays where it is made', async t => {
+  const { server, synced } = await replicas(t)
+  const labels = { app: 'storefront' }
+  const side = { resources: { limits: { memory: '100Mi' }, requests: { memory: '100Mi' } }, securityContext: {} }
+  const spec = { selector: { matchLabels: labels }, containers: Array(12).fill(side) }
+  for (const name of ['c', 'd']) server.create('pods', { ...replica(name), spec })
+  const informer = await synced()
+  t.equal(informer.get('c').spec, informer.get('d').spec)
+  const branches = branchesOf(structuredClone(informer.get('d')))
+  t.equal(new Set(branches).size, branches.length)
+})
+
+t.test('what fields leaves out never enters the table', async t => {
+  const { synced } = await replicas(t)
+  const added = t.capture(PartTable.prototype, 'add', PartTable.prototype.add)
+  await synced({ fields: ['metadata.labels'] })
+  const values = JSON.stringify(added.args().map(([, part]) => part.value))
+  t.match(values, '"app":"storefront"')
+  t.notMatch(values, /storefront:1|kubelet/)
+})
+
+t.test("a deleted Secret's values are let go, with no further event", async t => {
+  const { server, synced } = await replicas(t, 'secrets')
+  const clock = new FakeClock()
+  const informer = await synced({ clock, idleTimeoutMs: 3_600_000 })
+  const spec = new WeakRef(informer.get('a').spec)
+  for (const name of ['a', 'b']) server.delete('secrets', name)
+  // The watch keeps its last two events, for checkpoints.
+  for (const name of ['c', 'd']) server.create('secrets', { metadata: { name, namespace: 'default' } })
+  await until(() => informer.get('d'))
+  const isKept = async () => (await settle(), gc(), spec.deref() !== undefined)
+  t.ok(await isKept())
+  await clock.advance(2 * generationMs)
+  t.notOk(await isKept())
+})
+
+t.test('a part stays while it is used, and an idle table has no timer', async t => {
+  const { clock, partOf } = tableOf()
+  const [used, unused] = [['used again and again'], ['used only once']].map(partOf)
+  for (let count = 0; count < 2; count++) {
+    await clock.advance(generationMs)
+    t.equal(partOf(used), used)
+  }
+  t.not(partOf(unused), unused)
+  await clock.advance(2 * generationMs)
+  t.equal(clock.pendingTimers, 0)
+})
+
+t.test('the table outlives the user whose clock it took, and is emptied with the last', async t => {
+  const { clock, table, leave, partOf } = tableOf()
+  const other = new FakeClock()
+  const leaveOther = table.join(other)
+  const part = partOf(['a part of some length'])
+  leave()
+  t.strictSame([clock.pendingTimers, other.pendingTimers], [0, 1])
+  t.equal(partOf(part), part)
+  leaveOther()
+  t.not(partOf(part), part)
+  t.equal(other.pendingTimers, 0)
+})
+
+t.test('the table has a cap', async t => {
+  const keptOf = generationBytes => {
+    const { partOf } = tableOf(generationBytes)
+    // Each comes twice, so that sharing pays.
+    const parts = Array.from({ length: 500 }, (_, index) => partOf(partOf([`part ${index}`.repeat(100)])))
+    return partOf(parts[0]) === parts[0]
+  }
+  t.strictSame([keptOf(undefined), keptOf(64 * 1024)], [true, false])
+})
+
+t.test('where little is shared it falls back on JSON.parse, and comes back when that changes', async t => {
+  const { partOf } = tableOf()
+  // Only what has been through the table comes out frozen.
+  const sharedOf = make =>
+    Array.from({ length: 4000 }, (_, index) => partOf(make(index))).filter(Object.isFrozen).length
+  const sameAgain = () => ['the same'.repeat(100)]
+  t.ok(sharedOf(index => [`${index} only`.repeat(100)]) < 1000)
+  for (let count = 0; count < 4; count++) sharedOf(sameAgain)
+  t.equal(sharedOf(sameAgain), 4000)
 })

@@ -59,7 +59,7 @@ const agree = (bytes, paths, cut) =>
   assert.deepStrictEqual(
     outcomeOf(() => {
       const parser = { project: pieces => project(pieces, selectionOf(paths)), build: text => text }
-      const kept = parseBy(parser, 'It', cut(bytes), false)
+      const kept = parseBy({ parser }, 'It', cut(bytes), false)
       // The projection must refuse damage itself, and not leave it to the parser.
       return outcomeOf(() => JSON.parse(kept))
     }),
@@ -119,7 +119,7 @@ const ways = {
     read: object => object,
   }),
   packed(settings) {
-    const form = packedForm(false, settings.omitManagedFields)
+    const form = packedForm(false, labels => labels, settings.omitManagedFields)
     const parser = packingParser(['metadata.labels'], settings.fields, settings.omitManagedFields)
     return { settings, parser, read: object => form.read(form.hold(object)) }
   },

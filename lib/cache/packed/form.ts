@@ -5,8 +5,7 @@ import { named } from '../../source/named.js'
 import { sameContent } from '../../watch/events/content-hash.js'
 import { joinBriefly, textOf } from '../../wire/bytes.js'
 import { dropManagedFields } from '../../wire/managed-fields.js'
-import type { Arrived, Form } from '../forms.js'
-import { shareParts } from '../sharing.js'
+import type { Arrived, Form, ShareLabels } from '../forms.js'
 import { lazyEvent } from './lazy-event.js'
 import { Pages, placeAlone, Slot } from './pages.js'
 import { type Json, jsonKey } from './parser.js'
@@ -46,9 +45,8 @@ function alone(object: Arrived | Packed, { pieces, isFrame }: Json): Packed {
 }
 
 /** Objects as bytes outside the heap. An object keeps its `Packed` for life, so a waiting event shows the latest state. */
-export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): Form<Packed> {
+export function packedForm(indexesNeedAll: boolean, shareLabels: ShareLabels, omitManagedFields = false): Form<Packed> {
   const pages = new Pages()
-  let latestLabels: ObjectMeta['labels']
   let mark: PartialMark | undefined
 
   /** The text is taken now, since the bytes may move or be freed before it is parsed. */
@@ -68,9 +66,7 @@ export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): 
       const { pieces, isFrame } = jsonOf(object)
       mark = partialMarkOf(object)
       pages.write(describe(held, object, isFrame), pieces)
-      const { labels } = held.metadata
-      // A copy, since a subclass's may be frozen.
-      held.metadata.labels = latestLabels = shareParts(labels && { ...labels }, latestLabels) as ObjectMeta['labels']
+      held.metadata.labels = shareLabels(held.metadata.labels)
       return held
     },
     indexed: (object, held) => (indexesNeedAll ? read(held) : object),
@@ -88,6 +84,8 @@ export function packedForm(indexesNeedAll: boolean, omitManagedFields = false): 
       return lazyEvent(rest, decoderOf(object), previous && decoderOf(previous)) as typeof event
     },
     isSame(held, object) {
+      // A list item's JSON may not say which version it is served at.
+      if (held.apiVersion !== object.apiVersion) return false
       const json = jsonOf(object)
       const bytes = joinBriefly(json.pieces)
       const isSameJson = textOf(bytes, 0, bytes.length) === textOf(held.bytes, 0, held.size)

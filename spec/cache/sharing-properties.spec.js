@@ -1,0 +1,161 @@
+import assert from 'node:assert/strict'
+import fc from 'fast-check'
+import t from 'tap'
+import { SharingDecoder } from '../../lib/cache/sharing/decoder.js'
+import { deepFreeze } from '../../lib/cache/sharing/freeze.js'
+import { PartTable } from '../../lib/cache/sharing/table.js'
+import { FakeClock } from '../support/fake-clock.js'
+import { branchesOf } from '../support/branches.js'
+import {
+  anyChunker,
+  anyDamage,
+  anyObject,
+  anyWriter,
+  bytesOf,
+  check,
+  decodeFrames,
+  decodeList,
+} from '../wire/support.js'
+
+// A long search outlasts tap's usual limit.
+if (process.env.WIRE_RUNS) t.setTimeout(0)
+
+function decoderOf({ table: settings = [], shares = 'parts' } = {}) {
+  const table = new PartTable(...settings)
+  table.join(new FakeClock())
+  const decoder = new SharingDecoder(table, 'things', shares)
+  return (json, isFrame = false) => decoder.decode(json, isFrame)
+}
+
+// The default table, tables in which most hashes or all are equal, and one that is full after a few parts.
+const anySetup = fc.record({
+  table: fc.constantFrom([], [undefined, 3], [undefined, 0], [2000, 15]),
+  shares: fc.constantFrom('parts', 'parts', 'strings'),
+})
+
+// Texts, since JSON.stringify never writes repeated keys, nor most ways to spell a number.
+const anyScalar = fc.oneof(
+  fc.constantFrom('-0', '1e400', '1.50', '-1', 'null', 'true', '"\\ud800 half a pair"', '{}', '[ ]'),
+  fc.constantFrom('"a string that repeats"', '"a string that repeatz"', '"a string that\\u0020repeats"'),
+  fc.string({ unit: 'binary', maxLength: 12 }).map(JSON.stringify),
+  fc.integer().map(String),
+)
+const likeReferences = fc.constantFrom('-94000000', '-94000001', '-9.4e7', '-94000000.5', '-94999999', '-95000000')
+const anyKey = fc.constantFrom('"a"', '"b"', '"\\u0061"', '"__proto__"', '"2"', '"1"', '""', '"é"', '"toString"')
+const anySpace = fc.constantFrom('', '', '', ' ', '\n\t')
+function treesOf(leaf) {
+  return fc.letrec(tie => ({
+    tree: fc.oneof(
+      { maxDepth: 3, depthSize: 'xlarge' },
+      leaf,
+      fc.tuple(fc.array(tie('tree'), { maxLength: 3 }), anySpace).map(([all, gap]) => `[${all.join(`,${gap}`)}${gap}]`),
+      fc
+        .array(fc.tuple(anySpace, anyKey, fc.constant(':'), anySpace, tie('tree')), { maxLength: 4 })
+        .map(members => `{${members.map(member => member.join('')).join(',')}}`),
+    ),
+  })).tree
+}
+/** Documents that are made of the same few parts. */
+const anyTexts = fc
+  .array(treesOf(fc.oneof({ weight: 60, arbitrary: anyScalar }, likeReferences)), { minLength: 1, maxLength: 4 })
+  .chain(parts => fc.array(treesOf(fc.constantFrom(...parts)), { minLength: 2, maxLength: 6 }))
+
+function assertSame(actual, expected) {
+  assert.deepEqual(actual, expected)
+  assert.equal(JSON.stringify(actual), JSON.stringify(expected), 'the order of keys')
+}
+
+let sharedBranches = 0
+check(t, 'any JSON is what JSON.parse makes of it', anySetup, anyTexts, anyChunker, (setup, texts, cut) => {
+  const decode = decoderOf(setup)
+  const values = [...texts.map(text => decode(cut(bytesOf(text)))), ...texts.map(text => decode(text))]
+  assertSame(
+    values,
+    [...texts, ...texts].map(text => JSON.parse(text)),
+  )
+
+  const branches = values.flatMap(branchesOf)
+  const repeated = branches.filter((branch, index) => branches.indexOf(branch) < index)
+  sharedBranches += repeated.length
+  assert.ok(repeated.every(Object.isFrozen), 'what is shared is frozen')
+  if (setup.shares === 'strings') assert.ok(branches.every(Object.isExtensible), 'with strings alone, nothing is')
+  for (const value of values.filter(value => branchesOf(value).length > 0)) {
+    assert.ok(Object.isExtensible(value), 'the root is left open')
+    assert.equal(new Set(branchesOf(value)).size, branchesOf(value).length, 'it is a tree')
+    assert.ok(branchesOf(deepFreeze(value)).every(Object.isFrozen))
+  }
+})
+t.ok(sharedBranches > 1000, 'and enough was shared for that to mean something')
+
+check(t, 'damage is refused where JSON.parse refuses it', anySetup, anyTexts, anyDamage, (setup, texts, damage) => {
+  const decode = decoderOf(setup)
+  const outcomeOf = parse => {
+    try {
+      return { value: parse() }
+    } catch (error) {
+      return { error: error.name }
+    }
+  }
+  for (const bytes of texts.map(bytesOf).flatMap(whole => [whole, damage(whole), whole])) {
+    assertSame(
+      outcomeOf(() => decode([bytes])),
+      outcomeOf(() => JSON.parse(Buffer.from(bytes).toString())),
+    )
+  }
+})
+
+const anyReplicas = fc.array(anyObject, { minLength: 1, maxLength: 2 }).map(objects => [...objects, ...objects])
+const maybeDamage = fc.oneof(fc.constant(Uint8Array.from.bind(Uint8Array)), anyDamage)
+const anyWay = fc.record({ write: anyWriter, damage: maybeDamage, cut: anyChunker, omitManagedFields: fc.boolean() })
+
+check(
+  t,
+  'streams and lists, whole or damaged, are as without it',
+  anySetup,
+  anyReplicas,
+  anyWay,
+  (setup, objects, way) => {
+    const { write, damage, cut, omitManagedFields } = way
+    const stream = objects.map(object => `${write({ type: 'ADDED', object })}\n`).join('')
+    for (const [read, text] of [
+      [decodeFrames, stream],
+      [decodeList, write({ kind: 'PodList', items: objects })],
+    ]) {
+      const chunks = cut(damage(bytesOf(text)))
+      const [shared, plain] = [decoderOf(setup), undefined].map(decode => {
+        const { items, error, ...rest } = read(chunks, { omitManagedFields, decode })
+        return { ...rest, error: error?.message }
+      })
+      assertSame(shared, plain)
+    }
+  },
+)
+
+t.test('what follows a part cannot run into its reference', async t => {
+  const decode = decoderOf()
+  const part = '"a string that repeats"'
+  for (const text of [`${part}1`, `[${part}1]`, `[${part}.5]`, `[1e${part}]`, `{"a":${part}e0}`, `{${part}}`]) {
+    t.strictSame(decode(`[${part}]`), ['a string that repeats'])
+    t.throws(() => decode(text), SyntaxError, text)
+  }
+})
+
+t.test('nesting as deep as the server allows is decoded and frozen', async t => {
+  const decode = decoderOf()
+  for (const depth of [63, 64, 65, 10_000]) {
+    const text = `${'{"a":['.repeat(depth)}"a string that repeats"${']}'.repeat(depth)}`
+    let value = deepFreeze((decode(text), decode(text)))
+    let frozen = 0
+    for (; typeof value === 'object'; value = value.a[0]) frozen += Object.isFrozen(value) && Object.isFrozen(value.a)
+    t.strictSame([frozen, value], [depth, 'a string that repeats'])
+  }
+})
+
+t.test('documents and parts of any size are decoded', async t => {
+  const decode = decoderOf()
+  for (const size of [50_000, 200_000, 300_000, 5_000_000]) {
+    const value = { small: { name: 'a string that repeats' }, large: ['é'.repeat(size / 2)] }
+    const text = JSON.stringify(value)
+    for (const json of [text, [bytesOf(text)]]) t.ok(JSON.stringify(decode(json)) === text, `${size} bytes`)
+  }
+})
