@@ -21,6 +21,7 @@ const loadWait = lazyModule(() => import('./wait/wait.js'))
 /** Runs until `stop` aborts or something fails, and gives the exit code. A signal's name is the reason for `stop`. */
 export async function runCommand(args: string[], readVersion: () => string, stop: AbortController): Promise<number> {
   let failure: unknown
+  let verb: string | undefined
   const stdout = openStdout()
   stdout.on('error', (error: NodeJS.ErrnoException) => {
     const readerHasLeft = error.code === 'EPIPE' || error.code === 'ECONNRESET'
@@ -30,6 +31,7 @@ export async function runCommand(args: string[], readVersion: () => string, stop
   process.stderr.on('error', () => {})
   try {
     const { flags, resources, stream } = readArguments(args)
+    verb = stream?.verb
     if (flags.help) stdout.write(usage)
     else if (flags.version) stdout.write(`${readVersion()}\n`)
     else await watchCluster(new Invocation(flags, resources, stdout, stop), stream)
@@ -38,11 +40,12 @@ export async function runCommand(args: string[], readVersion: () => string, stop
   }
   // A stream tells of a failed write a moment after it.
   await setImmediate()
-  if (failure === undefined) return 0
+  const signal = constants.signals[stop.signal.reason as NodeJS.Signals]
+  // A log that was interrupted must not pass for a whole one.
+  if (failure === undefined) return signal && verb === 'logs' ? 128 + signal : 0
   process.stderr.write(`kubevigil: ${harmless(inCommandTerms(failure))}\n`)
   if (!args.some(arg => /^--for(=|$)/.test(arg))) return failure instanceof UsageError ? 2 : 1
   // What a shell reports for kubectl wait, which has one code for every failure.
-  const signal = constants.signals[stop.signal.reason as NodeJS.Signals]
   return signal ? 128 + signal : 1
 }
 

@@ -1,5 +1,6 @@
 import { createClient } from '../../lib/index.js'
 import { startTestServer } from '../../lib/testing/index.js'
+import { until } from '../support/until.js'
 
 /** An embedded server and its client. `runPod` gives the started container `main` of a new pod. */
 export async function startNode(t, options) {
@@ -18,6 +19,10 @@ export async function startNode(t, options) {
   }
   return { server, client, addPod, runPod }
 }
+
+/** Lets time pass on a `FakeClock`, a little for each look, until the condition holds. */
+export const passUntil = (clock, condition, stepMs = 100) =>
+  until(async () => condition() || void (await clock.advance(stepMs)), String(condition))
 
 /** Reads logs in the background. `done` resolves to the same object when they end. */
 export function collect(logs) {

@@ -1,19 +1,24 @@
 // One node serves all of these. Those that break only their own connections run side by side.
+import { execFileSync } from 'node:child_process'
 import { createHash, randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { connect } from 'node:net'
+import { join } from 'node:path'
 import { PassThrough } from 'node:stream'
 import { text } from 'node:stream/consumers'
 import { setTimeout as delay } from 'node:timers/promises'
 import t from 'tap'
+import { parse } from 'yaml'
 import { attach, exec } from '../../lib/exec/index.js'
 import { createClient } from '../../lib/index.js'
 import { logs } from '../../lib/logs/index.js'
 import { portForward } from '../../lib/port-forward/index.js'
 import { startRelay } from '../../lib/testing/relay.js'
+import { startSetups } from '../../scripts/package/setups.js'
 import { startNode } from '../../scripts/real-node/node.js'
 import { counter, createPod, podsPath, runPod, shell } from '../../scripts/real-node/workloads.js'
+import { fromRoot, run } from '../cli/run.js'
 import { collect, outline } from '../logs/support.js'
 import { until } from '../support/until.js'
 import { failureOf } from '../transport/harness.js'
@@ -176,7 +181,9 @@ t.test('on a healthy node', async t => {
   })
 
   t.test("attach joins the container's own process", async t => {
-    await runPod(node, 'attached', '', { containers: [shell('main', 'read word; echo got $word', { stdin: true })] })
+    // containerd joins stdin before stdout, and drops what it has not passed on when the container exits.
+    const script = 'read word; sleep 2; echo got $word; sleep 4'
+    await runPod(node, 'attached', '', { containers: [shell('main', script, { stdin: true })] })
     const session = attach(direct, { name: 'attached', input: 'this\n', closeStdin: false })
     t.equal(await text(session.stdout), 'got this\n')
     t.strictSame(await session.ended, { confirmed: true, stderrDropped: 0 })
@@ -227,6 +234,63 @@ t.test('on a healthy node', async t => {
       t.strictSame([code, mayHaveApplied], ['VIGIL_CONNECTION_DEAD', true])
     })
   }
+
+  t.test('exec takes every kind of credential and proxy', async t => {
+    const outcomeIn = async (kubeconfig, context) => {
+      const client = await createClient({ kubeconfig, context })
+      const run = exec(client, { name: 'idle', command: ['cat'], input: 'ok' })
+      return text(run.stdout)
+        .catch(({ code }) => code)
+        .finally(() => client.close())
+    }
+    const withSetups = await startSetups(node)
+    await withSetups(
+      async (kubeconfig, outcomes) => {
+        for (const [context, want] of Object.entries(outcomes))
+          t.equal(await outcomeIn(kubeconfig, context), want, context)
+      },
+      // It refuses exec unless it is told otherwise.
+      context => (context === 'kubectl proxy' ? 'VIGIL_FORBIDDEN' : undefined),
+    )
+  })
+
+  t.test("the manual's examples and the command run with the manual's Role", async t => {
+    const rbac = '/apis/rbac.authorization.k8s.io/v1/namespaces/default'
+    await node.admin.create(`${rbac}/roles`, parse(readFileSync(fromRoot('docs/examples/streams-role.yaml'), 'utf8')))
+    await node.admin.create(`${rbac}/rolebindings`, {
+      metadata: { name: 'streams' },
+      roleRef: { kind: 'Role', name: 'streams' },
+      subjects: [{ kind: 'User', name: 'reader' }],
+    })
+    const settings = parse(readFileSync(node.kubeconfig, 'utf8'))
+    settings.users[0].user.as = 'reader'
+    const cwd = t.testdir({ kubeconfig: JSON.stringify(settings) })
+    const env = { KUBECONFIG: join(cwd, 'kubeconfig') }
+    const output = async (example, ...args) => {
+      const program = run(t, args, { ...(example && { script: `docs/examples/${example}` }), cwd, env })
+      t.strictSame([await program.exit, program.stderr], [0, ''], example ?? 'kubevigil logs')
+      return program.stdout
+    }
+    await createPod(node, 'brief', 'echo hello; sleep 1')
+    const main = shell('main', 'echo welcome >/tmp/index.html; httpd -f -h /tmp', {
+      readinessProbe: { exec: { command: ['sh', '-c', 'netstat -ltn | grep :80'] }, periodSeconds: 1 },
+    })
+    await createPod(node, 'site', '', { containers: [main] })
+    const spec = { selector: { pod: 'site' }, ports: [{ port: 80 }] }
+    await node.admin.create('/api/v1/namespaces/default/services', { metadata: { name: 'site' }, spec })
+
+    t.equal(await output('ci-runner.js', 'echo built | tee /out/result; sleep 1', 'out.tar'), 'built\n')
+    t.equal(execFileSync('tar', ['-xOf', 'out.tar', './result'], { cwd, encoding: 'utf8' }), 'built\n')
+    t.strictSame(await node.admin.list('/apis/batch/v1/namespaces/default/jobs'), [])
+    t.equal(await output(undefined, 'logs', 'brief'), 'hello\n')
+    t.equal(await output('exec.js', 'idle'), 'apple\npear\n\nexit code 0, unconfirmed\n')
+    await direct.waitFor('pods', { namespace: 'default', name: 'site' }, pod => pod.status.containerStatuses?.[0].ready)
+    t.equal(await output('port-forward.js', 'site'), 'welcome\n\n')
+    const job = { template: { spec: { restartPolicy: 'Never', containers: [shell('main', 'echo done; sleep 1')] } } }
+    await node.admin.create('/apis/batch/v1/namespaces/default/jobs', { metadata: { name: 'report' }, spec: job })
+    t.equal(await output('logs.js', 'report'), 'done\nmain exited with 0\n')
+    t.equal(await output(undefined, 'logs', 'job/report'), 'done\n')
+  })
 
   t.test('port-forward resets a connection that was cut, and serves the next', async t => {
     const { client, relay } = await behindRelay(t)
