@@ -16,11 +16,6 @@ interface ExactList {
 
 const probes = new WeakMap<Transport, SharedWork<void>>()
 
-/** A program's own transport may be a script, which expects the one plain probe and no further request. */
-export function reachesServer({ identify, checkClock }: Transport): boolean {
-  return Boolean(identify ?? checkClock)
-}
-
 /**
  * After an etcd restore, a watch from a version that is yet to come gets 200 and silence, and one from a version that
  * has come again gets the wrong history. Only a list at that version tells.
@@ -88,7 +83,7 @@ function contradicts({ items, metadata }: ExactList, landmark: Landmark): boolea
 /** A cache that lags also calls a version too large. The store knows better, where versions can be compared. */
 async function storeHasReached(collection: Collection, version: string, signal: AbortSignal): Promise<boolean> {
   const { transport, clock, watchTarget } = collection
-  if (!watchTarget || !reachesServer(transport) || compareVersions(version, version) === undefined) return false
+  if (!watchTarget || compareVersions(version, version) === undefined) return false
   const latest = await consistentRead(transport, watchTarget, { clock, signal, timeoutMs: timeoutOf(collection) })
   return compareVersions(latest, version)! >= 0
 }

@@ -4,7 +4,6 @@ import { type Backoff, suggestDelayMs } from '../api/retry.js'
 import { onAbort } from '../api/signals.js'
 import { type ConnectionObserver, type Link, readCycleMs } from '../api/transport.js'
 import { compareVersions } from '../api/versions.js'
-import { reachesServer } from '../source/probe.js'
 import type { Source, SourceProbeRequest } from '../source/types.js'
 import { Attempt } from './attempt.js'
 import type { Differs } from './events/journal.js'
@@ -167,7 +166,7 @@ export class Driver {
 
     const [first] = this.#doubts
     if (this.#state.doubtful && first?.resourceVersion !== resourceVersion) {
-      const landmarks = this.#isPlain && reachesServer(collection.transport) ? journal.landmarks() : []
+      const landmarks = this.#isPlain ? journal.landmarks() : []
       this.#doubts = [
         ...(first?.landmarks ? [first] : []),
         { resourceVersion, ...(landmarks.length > 0 && { landmarks }) },

@@ -10,8 +10,8 @@ const future = { details: { causes: [{ reason: 'ResourceVersionTooLarge' }] } }
 const bookmark = { metadata: { resourceVersion: 'v2' } }
 
 /** A watch that has been accepted after an outage, with its first probe under way. */
-async function probing(t) {
-  const parts = await synced(t)
+async function probing(t, start = synced) {
+  const parts = await start(t)
   parts.transport.last('watch').fail(lost())
   await parts.clock.advance(100)
   parts.transport.last('watch').open()
@@ -51,7 +51,8 @@ for (const [code, match] of [
     const { clock, transport } = await probing(t)
     transport.last('probe').refuse(code)
     await clock.advance(500)
-    t.strictSame(transport.last('probe').query, { limit: 1, resourceVersion: 'v1', resourceVersionMatch: match })
+    const query = { limit: 1, fieldSelector: 'metadata.name=a', resourceVersion: 'v1', resourceVersionMatch: match }
+    t.strictSame(transport.last('probe').query, query)
   })
 }
 
@@ -64,8 +65,8 @@ for (const code of [200, 400, 410, 422]) {
   })
 }
 
-t.test('a refused probe obeys Retry-After, and any frame makes it needless', async t => {
-  const { clock, transport } = await probing(t)
+t.test('a refused probe obeys Retry-After, and with no object to ask about, any frame makes it needless', async t => {
+  const { clock, transport } = await probing(t, unattended)
   transport.last('probe').refuse(429, { headers: { 'retry-after': '10' } })
   await clock.advance(9999)
   t.equal(transport.count('probe'), 1)

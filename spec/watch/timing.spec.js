@@ -132,7 +132,7 @@ for (const [answer, status, lists] of [
     t.strictSame(transport.last('probe').query, {
       limit: 1,
       labelSelector: 'a=b',
-      fieldSelector: 'metadata.name=kubevigil-check',
+      fieldSelector: 'metadata.name=a',
       resourceVersion: 'v1',
       resourceVersionMatch: 'Exact',
     })
