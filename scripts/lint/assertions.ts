@@ -2,6 +2,10 @@ const call = (names: string): string => `CallExpression[callee.object.name='t'][
 
 /** Entries for no-restricted-syntax. What shows only at run time is left to spec/support/exact-assertions.js. */
 export const weakAssertions = [
+  {
+    selector: `${call('test')} > :function[params.length=0]`,
+    message: 'A test must assert something, with its own t.',
+  },
   { selector: call('same|notSame|matchOnly'), message: 'It compares with ==. Use t.strictSame or t.strictNotSame.' },
   { selector: `${call('throws|rejects')}[arguments.length<2]`, message: 'Say which error is expected.' },
   {
