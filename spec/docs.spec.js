@@ -24,7 +24,9 @@ t.test('every code block is the text of an example', async t => {
 
 t.test('every example is named by a spec', async t => {
   const specs = filesIn('spec', '.spec.js').map(read).join('\n')
-  for (const name of readdirSync(join(root, 'docs/examples'))) t.ok(specs.includes(name), name)
+  for (const name of readdirSync(join(root, 'docs/examples'))) {
+    t.ok(specs.includes(`'${name}'`) || specs.includes(`examples/${name}`), name)
+  }
 })
 
 t.test('every link leads somewhere', async t => {

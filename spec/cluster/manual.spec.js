@@ -80,6 +80,11 @@ t.test('the checkpoint', async t => {
   t.equal(second.stdout, 'SYNCED resume\nADDED late\n')
 })
 
+t.test('an error at the start', async t => {
+  const program = example(t, 'errors.js', 'widgets.example.com')
+  t.strictSame([await program.exit, program.stdout, program.stderr], [0, 'Install the CRD first.\n', ''])
+})
+
 t.test('waiting', async t => {
   const program = example(t, 'wait-for.js')
   await createPod('migrate')
