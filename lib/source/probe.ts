@@ -76,8 +76,11 @@ function contradicts({ items, metadata }: ExactList, landmark: Landmark): boolea
   if (!found) return !landmark.isGone && !metadata?.continue
   // The selector has been ignored.
   if (found.name !== landmark.name || found.namespace !== landmark.namespace) return false
-  if (landmark.isGone) return !(compareVersions(found.resourceVersion, landmark.resourceVersion)! >= 0)
-  return (found.uid ?? '') !== landmark.uid || found.resourceVersion !== landmark.resourceVersion
+  const isSame = (found.uid ?? '') === landmark.uid
+  if (!landmark.isGone) return !isSame || found.resourceVersion !== landmark.resourceVersion
+  // A later namesake may be in another shard, so that the watch has not seen it.
+  const order = compareVersions(found.resourceVersion, landmark.resourceVersion)
+  return order === undefined ? isSame : order < 0
 }
 
 /** A cache that lags also calls a version too large. The store knows better, where versions can be compared. */

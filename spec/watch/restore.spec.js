@@ -57,6 +57,9 @@ for (const [what, frames, stored, names, relists] of [
   ['it is undone', [changed], [object('a', '5')], ['a'], 1],
   ['the last delete stands', [deleted], [object('a', '5')], ['a', 'b'], 0],
   ['it is undone, too', [deleted], [object('a', '5'), object('b', '7')], ['a', 'b'], 1],
+  ['its name is taken again, in another shard', [deleted], [object('a', '5'), object('b', '12', 'new')], ['a', 'b'], 0],
+  ['the same, where versions have no order', [deleted], [object('a', '5'), object('b', 'x', 'new')], ['a', 'b'], 0],
+  ['there, the same object is back', [deleted], [object('a', '5'), object('b', 'x')], ['a', 'b'], 1],
 ]) {
   t.test(`after an outage, ${what}`, async t => {
     const parts = await following(t, frames)
