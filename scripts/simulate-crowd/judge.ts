@@ -21,7 +21,12 @@ export async function judge(library: Library, plan: Plan): Promise<string | unde
   if (plan.kind === 'strained') return compare(run, await play(library, plan, false), plan)
   if (run.arrivedAt.includes(Infinity)) return 'convergence: a change never came'
   if (plan.kind === 'outage') return judgeReturn(run, plan)
-  const stale = run.looks.find(({ reasons }) => reasons.size > 0)
+  // A reset does take the streams away, for as long as it takes to open and probe them again.
+  const isReconnecting = ({ atMs, reasons }: Look): boolean =>
+    plan.replacement?.how === 'reset' &&
+    atMs % plan.replacement.everyMs < slackMs &&
+    `${[...reasons]}` === 'disconnected'
+  const stale = run.looks.find(look => look.reasons.size > 0 && !isReconnecting(look))
   if (stale) return `stale: a cache was ${[...stale.reasons]} at ${stale.atMs} ms`
   if (plan.kind === 'replaced') return undefined
   if (run.errors[0]) return `false alarm: ${run.errors[0].message}`

@@ -194,6 +194,8 @@ t.test('a custom resource is followed', async t => {
   })
 
   await t.test('through its move to another version', async t => {
+    const informer = run.client.informer(crdName, { namespace: 'default', onError() {} })
+    await informer.synced
     const versions = [crdVersion('v1', { served: false, storage: false }), crdVersion('v2')]
     await admin.patchCrd(crdName, { spec: { versions } })
     await admin.waitForResource({ ...definition, version: 'v2' })
@@ -205,5 +207,7 @@ t.test('a custom resource is followed', async t => {
       run.log().some(line => line.startsWith('DELETED second')),
       'an object that stayed is never deleted',
     )
+    await until(() => informer.get('third', 'default'))
+    t.equal(informer.get('second', 'default').apiVersion, 'example.com/v2', 'an informer has it in the served version')
   })
 })

@@ -1,9 +1,16 @@
+import { once } from 'node:events'
+import { connect } from 'node:net'
+import { text } from 'node:stream/consumers'
 import t from 'tap'
+import { exec } from '../../lib/exec/index.js'
 import { createClient, wrapTransport } from '../../lib/index.js'
+import { logs } from '../../lib/logs/index.js'
+import { portForward } from '../../lib/port-forward/index.js'
 import { startTestServer } from '../../lib/testing/index.js'
+import { createTransport } from '../../lib/transport/index.js'
+import { collect, startNode } from '../logs/support.js'
 import { pod, record } from '../support/rig.js'
 import { until } from '../support/until.js'
-import { createTransport } from '../../lib/transport/index.js'
 
 async function start(t) {
   const server = await startTestServer()
@@ -58,4 +65,27 @@ t.test('mistakes are named', async t => {
   t.throws(() => wrapTransport(inner), { code: 'VIGIL_INVALID_OPTION', message: /then a function/ })
   await t.rejects(wrapTransport(inner, async () => {}).request({ path: '/api' }), { message: /must return a response/ })
   await t.rejects(wrapTransport(inner, (_, next) => next()).request({ path: '/api' }), { message: /takes the request/ })
+})
+
+t.test('logs, exec and port-forward pass the wrapper, and end when it is closed', async t => {
+  const { server, client: shared, runPod } = await startNode(t)
+  const client = await createClient({ transport: wrapTransport(shared.transport, tagging('a')) })
+  runPod('web').log('a line')
+  server.onExec(({ command, stdout }) => (stdout.write(command[0]), command[0] === 'ends' ? 3 : new Promise(() => {})))
+  server.onPortForward(connection => connection.pipe(connection))
+
+  const lines = collect(logs(client, { name: 'web' }))
+  await until(() => lines.texts.includes('a line'))
+  const [ending, lasting] = ['ends', 'lasts'].map(word => exec(client, { name: 'web', command: [word] }))
+  t.strictSame([await text(ending.stdout), (await ending.exited).exitCode], ['ends', 3])
+  const forward = await portForward(client, { name: 'web', port: 80, localPort: 0 })
+  t.equal(await text(connect(forward.localPort, '127.0.0.1').end('echo')), 'echo')
+  t.strictSame(new Set(server.requests.map(({ headers }) => headers.tags)), new Set(['a']))
+
+  await once(lasting.stdout, 'readable')
+  await client.close()
+  await t.rejects(lasting.exited, { code: 'VIGIL_CLOSED' })
+  await lines.done.catch(() => {})
+  await forward.close()
+  await until(() => shared.status.streams === 0)
 })

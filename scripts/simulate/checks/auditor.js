@@ -59,6 +59,10 @@ export class Auditor {
   }
 
   sawRequest(exchange) {
+    for (const old of this.openExchanges) {
+      const isSameScope = old.namespace === exchange.namespace && old.isForNamespaces === exchange.isForNamespaces
+      if (isSameScope && old.purpose === 'watch' && exchange.purpose === 'watch') old.successor = exchange
+    }
     this.openExchanges.add(exchange)
     exchange.untilReleased(() => {
       this.openExchanges.delete(exchange)

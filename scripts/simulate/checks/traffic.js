@@ -91,7 +91,6 @@ export class ScopeTraffic {
     const [old, other] = this.#open
     const isRenewal = exchange.purpose === 'watch' && old?.purpose === 'watch' && old.answeredAt !== undefined && !other
     if (old && !(isRenewal && plan.wire.checked)) fail('leak', `${exchange} starts while ${old} is open`)
-    if (old) old.successor = exchange
     if (exchange.query.watch) this.#open.push(exchange)
     if (previous) this.#checkRestraint(previous, exchange)
     this.#attempt = exchange
