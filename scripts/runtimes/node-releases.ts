@@ -7,7 +7,7 @@ import { bundleSpecs } from '../test/bundle.js'
 import { specsIn } from '../test/tap.js'
 import { locateNode, nodeVersions } from './runtimes.js'
 
-const folders = ['spec/transport', 'spec/client']
+const folders = ['spec/transport', 'spec/client', 'spec/exec', 'spec/port-forward']
 // Its own, so that it can run beside the other specs.
 const bundleFolder = '.tap/node-releases'
 const versions = [nodeVersions[0]!, nodeVersions.at(-1)!]

@@ -18,6 +18,7 @@ export const locateNode = version => fromConda('nodejs', version, 'node')
 function node(version, { under, flagsFor = () => [], ...rest } = {}) {
   return {
     name: under ? `Node ${version}, ${under}` : `Node ${version}`,
+    under,
     locate: () => locateNode(version),
     argumentsFor: (program, place) => [...flagsFor(place), program],
     ...rest,
@@ -61,6 +62,7 @@ function bun(version) {
     name: `Bun ${version}`,
     locate: () => fromConda('bun', version),
     argumentsFor: program => ['--no-install', program],
+    lacksUpgrades: true,
     // Its node:http cannot use a socket that it is given, and its node:http2 cannot send CONNECT.
     exceptions: Object.fromEntries(
       ['kubectl proxy', 'http proxy', 'https proxy', 'h2 proxy'].map(name => [name, 'VIGIL_UNSUPPORTED_RUNTIME']),

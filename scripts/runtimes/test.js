@@ -8,6 +8,7 @@ import { programsFolder, startSetups, tryContexts } from '../package/setups.js'
 import { Workspace } from '../package/workspace.js'
 import { runtimes } from './runtimes.js'
 import { Scenario } from './scenario.js'
+import { checkStreams } from './streams.js'
 import { bareEnvironment, Subject } from './subject.js'
 
 const [wanted = ''] = process.argv.slice(2)
@@ -25,6 +26,9 @@ const place = { project, cluster }
 try {
   await checkSetups(chosen.filter(runtime => !runtime.usesFetch))
   await checkConformance(chosen.filter(runtime => !runtime.refuses))
+  for (const runtime of chosen.filter(({ refuses, usesFetch, under }) => !refuses && !usesFetch && !under)) {
+    await claim(`${runtime.name}: logs, exec and port-forward`, () => checkStreams(runtime, place))
+  }
 } finally {
   await cluster.close()
 }
