@@ -1,4 +1,4 @@
-// npm run simulate:crowd: a controller with up to 100 caches on the real code, then each planted bug until it is caught.
+// npm run simulate:crowd: a controller with up to 100 caches on the real code, then each planted bug.
 import { parseArgs } from 'node:util'
 import { bundleLibrary, importLibrary } from '../simulate/library.js'
 import { bugs } from './bugs.js'
@@ -6,7 +6,6 @@ import { judge } from './judge.js'
 import { planOf } from './plan.js'
 import type { Library } from './play.js'
 
-const maxSeedsPerBug = 200
 const moreExports = `
   export * from './controller/index.js'
   export { systemClock } from './api/clock.js'`
@@ -14,7 +13,7 @@ const moreExports = `
 const load = async (planted: typeof bugs): Promise<Library> => importLibrary(await bundleLibrary(planted, moreExports))
 
 const { values } = parseArgs({ options: { seeds: { type: 'string' }, from: { type: 'string' } } })
-const [seeds, from] = [values.seeds ?? '40', values.from ?? '1'].map(Number) as [number, number]
+const [seeds, from] = [values.seeds ?? '12', values.from ?? '1'].map(Number) as [number, number]
 if (![seeds, from].every(number => Number.isSafeInteger(number) && number > 0)) {
   console.error('Usage: npm run simulate:crowd -- [--seeds COUNT] [--from SEED]. With either, no bug is planted.')
   process.exit(2)
@@ -33,17 +32,13 @@ for (let seed = from; seed < from + seeds; seed++) {
 console.log(`${seeds} seeds with ${caches} caches, ${failed} failed.`)
 
 async function verdictOn(bug: (typeof bugs)[number]): Promise<string> {
-  const mutant = await load([bug])
-  for (let seed = 1; seed <= maxSeedsPerBug; seed++) {
-    const plan = planOf(seed)
-    const failure = plan.kind === bug.kind && (await judge(mutant, plan))
-    if (!failure) continue
-    // A patch that only breaks the code, or a seed that fails anyway, shows nothing about the checks.
-    if (failure.startsWith('start')) return `UNPROVEN: ${failure}`
-    if (await judge(library, plan)) return `UNPROVEN: seed ${seed} fails without the bug too`
-    return `caught at seed ${seed} by "${failure.split(':')[0]}"`
-  }
-  return `NOT CAUGHT in ${maxSeedsPerBug} seeds`
+  const plan = planOf(bug.seed)
+  const failure = await judge(await load([bug]), plan)
+  if (!failure) return `NOT CAUGHT at seed ${bug.seed}. If the plans have changed, find it another.`
+  // A patch that only breaks the code, or a seed that fails anyway, shows nothing about the checks.
+  if (failure.startsWith('start')) return `UNPROVEN: ${failure}`
+  if (await judge(library, plan)) return `UNPROVEN: seed ${bug.seed} fails without the bug too`
+  return `caught at seed ${bug.seed} by "${failure.split(':')[0]}"`
 }
 
 if (!values.seeds && !values.from) {

@@ -207,7 +207,7 @@ t.test('a custom resource is followed', async t => {
       run.log().some(line => line.startsWith('DELETED second')),
       'an object that stayed is never deleted',
     )
-    await until(() => informer.get('third', 'default'))
+    await until(() => informer.status.relists.moved > 0 && informer.status.staleSince === null)
     t.equal(informer.get('second', 'default').apiVersion, 'example.com/v2', 'an informer has it in the served version')
   })
 })

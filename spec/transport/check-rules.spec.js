@@ -1,5 +1,12 @@
 import t from 'tap'
-import { nextCheck, nextRoutine, questionOf, readAgainInMs } from '../../lib/transport/checks/rules.js'
+import {
+  initialStanding,
+  nextCheck,
+  nextRoutine,
+  nextStanding,
+  questionOf,
+  readAgainInMs,
+} from '../../lib/transport/checks/rules.js'
 
 const usual = { hasReadyz: true, resources: 1, queuedMsAgo: Infinity }
 
@@ -56,19 +63,47 @@ for (const [what, first, answers, situation, ...expected] of checks) {
   t.test(`a check meets ${what}`, async t => t.strictSame(play(first, answers, situation), expected))
 }
 
+const failure = new Error('Not current.')
+const found = finding => ({ type: 'found', finding, failure })
+const answered = (asks, answer, changes) => ({ type: 'answered', asks, answer, canRead: true, ...changes })
+const fails = found('serverFails')
+const dialled = answered('read', 'pass', { costDial: true })
+
+// prettier-ignore
+const standings = [
+  // The claim, the facts, all at 1,000 ms; then a field of the standing and its value.
+  ['a failure stands through a miss', [fails, answered('read', 'slow')], 'failure', failure],
+  ['and a cached read', [fails, answered('cachedRead', 'pass')], 'failure', failure],
+  ['and a refusal', [fails, answered('readyz', 'refused')], 'failure', failure],
+  ['unless nothing is left to ask', [fails, answered('readyz', 'refused', { canRead: false })], 'failure', undefined],
+  ['a pass lifts it', [fails, answered('read', 'pass')], 'failure', undefined],
+  ['one resource is no failure of the server', [found('resourceFails')], 'failure', undefined],
+  ['a queue is strain, whatever /readyz says', [found('queued'), answered('readyz', 'pass')], 'isStrained', true],
+  ['until a read passes', [found('queued'), answered('read', 'pass')], 'isStrained', false],
+  ['Retry-After is waited out', [{ type: 'throttled', waitMs: 8000 }], 'quietUntil', 9000],
+  ['a shutdown stands while reads pass', [answered('readyz', 'shutdown'), answered('read', 'pass')], 'isShuttingDown', true],
+  ['false alarms count in a row', [found('falseAlarm'), answered('readyz', 'pass'), found('falseAlarm')], 'falseAlarms', 1],
+  ['a refused /readyz is given up', [answered('readyz', 'refused')], 'falseAlarms', Infinity],
+  ['dials count in a row', [dialled, answered('read', 'pass'), dialled, dialled], 'dialsInARow', 2],
+]
+for (const [claim, facts, field, value] of standings) {
+  const standing = facts.reduce((before, fact) => nextStanding(before, fact, 1000), initialStanding(0))
+  t.test(claim, async t => t.equal(standing[field], value))
+}
+
 /** Ten minutes of routine requests that all pass at once, for resources that are first due at these times. */
-function routine(dueAts, { hasReadyz = true, ...changes } = {}) {
-  let timetable = { readAt: -Infinity, readyzAt: 0, quietUntil: 0, isStrained: false, costsDials: false, ...changes }
+function routine(dueAts, changes) {
+  let standing = { ...initialStanding(0), ...changes }
   const [all, readyz, reads] = [[], [], dueAts.map(() => [])]
   for (;;) {
     const index = dueAts.indexOf(Math.min(...dueAts))
-    const next = nextRoutine(timetable, dueAts[index], hasReadyz)
+    const next = nextRoutine(standing, dueAts[index])
     const at = Math.max(next.at, all.at(-1) ?? 0)
     if (at > 600_000) return { all, readyz, reads }
     const isRead = next.check.is === 'reading'
     for (const times of [all, isRead ? reads[index] : readyz]) times.push(at)
     if (isRead) dueAts[index] = at + readAgainInMs('pass', true, false)
-    timetable = { ...timetable, [isRead ? 'readAt' : 'readyzAt']: at }
+    standing = nextStanding(standing, { type: 'opened', check: next.check }, at)
   }
 }
 
@@ -93,11 +128,11 @@ for (const count of [1, 2, 3, 5, 30, 100]) {
 for (const [what, dueAts, changes, first] of [
   ['one resource', [30_000], {}, [5000, 10_000, 15_000]],
   ['none', [], {}, [5000, 10_000, 15_000]],
-  ['no /readyz', [30_000], { hasReadyz: false }, [5000, 10_000, 15_000]],
+  ['no /readyz', [30_000], { falseAlarms: 2 }, [5000, 10_000, 15_000]],
   ['watches with no proof, at 10 a second', [0, 0, 0], {}, [0, 100, 200]],
   ['the same under strain', [0, 0, 0], { isStrained: true }, [0, 10_000, 10_000]],
   ['a Retry-After', [0], { quietUntil: 8000 }, [8000, 10_000, 15_000]],
-  ['checks that each cost a dial', [30_000], { costsDials: true }, [15_000, 30_000, 45_000]],
+  ['checks that each cost a dial', [30_000], { dialsInARow: 2 }, [15_000, 30_000, 45_000]],
 ]) {
   t.test(`the first checks, for ${what}`, async t => t.strictSame(routine(dueAts, changes).all.slice(0, 3), first))
 }

@@ -4,8 +4,11 @@
  * A check opens with one routine request: `/readyz`, or a consistent read of one resource. If that misses, it asks on
  * until it has a finding. One miss alone is never a verdict, and nor is a slow read: Priority and Fairness may hold it
  * in a queue. A read with `resourceVersion=0` queues alike but does not wait for the cache, which tells the two apart.
+ *
+ * `nextCheck` takes one check to its finding, `nextStanding` keeps what outlasts it, and `nextRoutine` opens the next.
  */
 import { cacheWaitMs } from '../../api/consistent-read.js'
+import type { VigilError } from '../../api/errors.js'
 import { readCycleMs } from '../../api/transport.js'
 
 /** `slow` is no answer by the deadline, and `error` is a bad one. `busy` is a 429, or says nothing of the server. */
@@ -102,31 +105,80 @@ export function nextCheck(check: Check, answer: Answer, situation: Situation): C
   }
 }
 
-/** When the latest routine requests left, and what paces the next. */
-export interface Timetable {
-  readonly readAt: number
-  readonly readyzAt: number
-  /** From a `Retry-After`. */
-  readonly quietUntil: number
+/** What is known of a connection between checks. */
+export interface Standing {
+  /** Set while the server as a whole fails. */
+  readonly failure?: VigilError
+  readonly isShuttingDown: boolean
   /** The server is failing, or has queued or refused a request since a read last passed. */
   readonly isStrained: boolean
-  readonly costsDials: boolean
+  /** In a row. At two, as after a refusal, `/readyz` is given up. */
+  readonly falseAlarms: number
+  readonly dialsInARow: number
+  /** When the latest routine requests left. */
+  readonly readAt: number
+  readonly readyzAt: number
+  readonly queuedAt: number
+  readonly quietUntil: number
+}
+
+export type Fact =
+  | { readonly type: 'opened'; readonly check: Check }
+  | { readonly type: 'found'; readonly finding: Finding; readonly failure?: VigilError }
+  | { readonly type: 'throttled'; readonly waitMs: number }
+  | {
+      readonly type: 'answered'
+      readonly asks: Question['asks']
+      readonly answer: Answer
+      readonly costDial: boolean
+      /** Whether any sound resource is left to read. */
+      readonly canRead: boolean
+    }
+
+export function initialStanding(now: number): Standing {
+  const times = { readAt: -Infinity, readyzAt: now, queuedAt: -Infinity, quietUntil: now }
+  return { isShuttingDown: false, isStrained: false, falseAlarms: 0, dialsInARow: 0, ...times }
+}
+
+export function servesReadyz({ falseAlarms }: Pick<Standing, 'falseAlarms'>): boolean {
+  return falseAlarms < 2
+}
+
+export function nextStanding(standing: Standing, fact: Fact, now: number): Standing {
+  switch (fact.type) {
+    case 'opened':
+      return { ...standing, [fact.check.is === 'reading' ? 'readAt' : 'readyzAt']: now }
+    case 'throttled':
+      return { ...standing, quietUntil: Math.max(standing.quietUntil, now + fact.waitMs) }
+    case 'found':
+      if (fact.finding === 'falseAlarm') return { ...standing, falseAlarms: standing.falseAlarms + 1 }
+      if (fact.finding === 'queued') return { ...standing, isStrained: true, queuedAt: now }
+      return fact.finding === 'serverFails' ? { ...standing, isStrained: true, failure: fact.failure } : standing
+    case 'answered': {
+      const { asks, answer } = fact
+      if (answer === 'busy' || isMiss(answer) || asks === 'cachedRead') return standing
+      const next = { ...standing, dialsInARow: fact.costDial ? standing.dialsInARow + 1 : 0 }
+      if (answer === 'shutdown') return { ...next, failure: undefined, isShuttingDown: true }
+      if (answer === 'pass' && asks !== 'readyz') return { ...next, failure: undefined, isStrained: false }
+      if (answer === 'pass') return { ...next, failure: undefined, isShuttingDown: false, falseAlarms: 0 }
+      if (asks === 'readyz') next.falseAlarms = Infinity
+      // With nothing left to ask, a failure could never be lifted.
+      return servesReadyz(next) || fact.canRead ? next : { ...next, failure: undefined }
+    }
+  }
 }
 
 /**
  * One request in each period, with `/readyz` as every other. Reads that are due come on top, unless the server is
  * under strain. `readDueAt` is the earliest deadline of any resource, and undefined if none can be read.
  */
-export function nextRoutine(
-  { readAt, readyzAt, quietUntil, isStrained, costsDials }: Timetable,
-  readDueAt: number | undefined,
-  hasReadyz: boolean,
-): { readonly check: Check; readonly at: number } {
-  const periodMs = costsDials ? dialledPeriodMs : checkPeriodMs
+export function nextRoutine(standing: Standing, readDueAt: number | undefined): { check: Check; at: number } {
+  const { readAt, readyzAt, quietUntil, isStrained, dialsInARow } = standing
+  const periodMs = dialsInARow >= 2 ? dialledPeriodMs : checkPeriodMs
   const turnAt = Math.max(readAt, readyzAt) + periodMs
-  const gapMs = isStrained ? periodMs * (hasReadyz ? 2 : 1) : readGapMs
+  const gapMs = isStrained ? periodMs * (servesReadyz(standing) ? 2 : 1) : readGapMs
   const read = readDueAt === undefined ? Infinity : Math.max(Math.min(readDueAt, turnAt), readAt + gapMs)
-  const readyz = !hasReadyz ? Infinity : readDueAt === undefined ? turnAt : readyzAt + 2 * periodMs
+  const readyz = !servesReadyz(standing) ? Infinity : readDueAt === undefined ? turnAt : readyzAt + 2 * periodMs
   return {
     check: { is: readyz <= read ? 'askingReadyz' : 'reading' },
     at: Math.max(Math.min(read, readyz), quietUntil),

@@ -3,19 +3,7 @@ import { VigilError } from '../../api/errors.js'
 import { defaultLimits } from '../../api/limits.js'
 import { type CheckVerdict, type ConnectionObserver, readCycleMs, type StoreSample } from '../../api/transport.js'
 import { ask, type CheckChannel, type Reply } from './requests.js'
-import {
-  type Check,
-  checkPeriodMs,
-  checkTimeoutMs,
-  isMiss,
-  nextCheck,
-  nextRoutine,
-  type Question,
-  questionOf,
-  readAgainInMs,
-  type Situation,
-  type Timetable,
-} from './rules.js'
+import * as rules from './rules.js'
 
 /** A request that has an observer, and the two ways to make it leave its connection. */
 export interface Member {
@@ -75,22 +63,15 @@ export class ConnectionCheck {
   readonly #resources = new Map<string, Resource>()
   /** Lends its headers to `/readyz` while no resource can be read. */
   #latest: ConnectionObserver = {}
-  #timetable: Timetable
-  #failure: VigilError | undefined
-  #shuttingDown = false
-  /** In a row. At two, as after a refusal, `/readyz` is given up. */
-  #falseAlarms = 0
-  #queuedAt = -Infinity
-  #dialsInARow = 0
+  #standing: rules.Standing
   #lingerUntil = -Infinity
   #isBusy = false
   #timer: { readonly at: number; cancel(): void } | undefined
 
   constructor(options: CheckOptions) {
-    const now = options.clock.now()
     this.#options = options
     this.#clock = options.clock
-    this.#timetable = { readAt: -Infinity, readyzAt: now, quietUntil: now, isStrained: false, costsDials: false }
+    this.#standing = rules.initialStanding(options.clock.now())
   }
 
   get inUse(): boolean {
@@ -99,13 +80,17 @@ export class ConnectionCheck {
 
   /** Whether new requests had better go elsewhere. */
   get unwell(): boolean {
-    return this.#failure !== undefined || this.#shuttingDown || this.#readable().some(({ failure }) => failure)
+    return (
+      this.#standing.failure !== undefined ||
+      this.#standing.isShuttingDown ||
+      this.#readable().some(({ failure }) => failure)
+    )
   }
 
   get trouble(): Trouble | undefined {
     if (!this.inUse) return undefined
-    if (this.#failure) return 'failing'
-    if (this.#shuttingDown && [...this.#members].some(member => !member.drained)) return 'shutdown'
+    if (this.#standing.failure) return 'failing'
+    if (this.#standing.isShuttingDown && [...this.#members].some(member => !member.drained)) return 'shutdown'
     return this.#readable().some(({ failure }) => failure) ? 'resource' : undefined
   }
 
@@ -142,14 +127,15 @@ export class ConnectionCheck {
    * since an answer from the same address may come from another replica.
    */
   handOver(successor: () => ConnectionCheck): boolean {
-    if (this.#failure) {
-      this.#timetable = { ...this.#timetable, quietUntil: Infinity }
+    if (this.#standing.failure) {
+      this.#learn({ type: 'throttled', waitMs: Infinity })
       this.#schedule()
       return false
     }
     if (this.#members.size > 0) {
       const check = successor()
-      if (!check.inUse) check.#timetable = { ...this.#timetable, costsDials: check.#timetable.costsDials }
+      const { readAt, readyzAt, quietUntil, isStrained } = this.#standing
+      if (!check.inUse) check.#standing = { ...check.#standing, readAt, readyzAt, quietUntil, isStrained }
       for (const [name, resource] of this.#resources) {
         if (!check.#resources.has(name)) check.#resources.set(name, { ...resource, readers: new Set() })
       }
@@ -166,8 +152,8 @@ export class ConnectionCheck {
     const resource = isLocal ? failing[Math.floor(this.#clock.random() * failing.length)] : this.#sound()[0]
     let reply: Reply = resource ? await this.#ask({ asks: 'read', timeoutMs }, resource, channel) : { answer: 'pass' }
     // A replica that queues requests is better than one that fails.
-    const mayBeQueued = reply.answer === 'slow' && this.#failure && timeoutMs >= checkTimeoutMs
-    if ((isClear(reply) || mayBeQueued) && this.#hasReadyz)
+    const mayBeQueued = reply.answer === 'slow' && this.#standing.failure && timeoutMs >= rules.checkTimeoutMs
+    if ((isClear(reply) || mayBeQueued) && rules.servesReadyz(this.#standing))
       reply = await this.#ask({ asks: 'readyz', timeoutMs }, resource, channel)
     const retryAfterMs = reply.answer === 'busy' ? reply.error?.retryAfterMs : undefined
     return { passed: isClear(reply), resource: isLocal ? resource?.name : undefined, retryAfterMs }
@@ -182,7 +168,7 @@ export class ConnectionCheck {
     for (const member of this.#members) {
       const failure = only === undefined || member.resource === only ? this.#failureOf(member) : undefined
       if (failure) leaving.push([member, failure])
-      else if ((this.#shuttingDown || only !== undefined) && !member.drained) {
+      else if ((this.#standing.isShuttingDown || only !== undefined) && !member.drained) {
         member.drained = true
         member.drain()
       }
@@ -194,8 +180,7 @@ export class ConnectionCheck {
     }
     this.#forgetUnread(Infinity)
     if (only === undefined) {
-      this.#failure = undefined
-      this.#shuttingDown = false
+      this.#standing = { ...this.#standing, failure: undefined, isShuttingDown: false }
       this.#lingerUntil = -Infinity
     }
     this.#schedule()
@@ -209,10 +194,6 @@ export class ConnectionCheck {
     this.#lingerUntil = -Infinity
     this.#schedule()
     this.#options.onChange(this)
-  }
-
-  get #hasReadyz(): boolean {
-    return this.#falseAlarms < 2
   }
 
   #readable(): Resource[] {
@@ -231,9 +212,9 @@ export class ConnectionCheck {
     }
   }
 
-  #routine(): { check: Check; at: number; resource: Resource | undefined } {
+  #routine(): { check: rules.Check; at: number; resource: Resource | undefined } {
     const [first] = this.#readable().sort((a, b) => (a.dueAt < b.dueAt ? -1 : Number(a.dueAt > b.dueAt)))
-    const { check, at } = nextRoutine(this.#timetable, first?.dueAt, this.#hasReadyz)
+    const { check, at } = rules.nextRoutine(this.#standing, first?.dueAt)
     return { check, at, resource: check.is === 'reading' ? first : this.#sound()[0] }
   }
 
@@ -248,108 +229,83 @@ export class ConnectionCheck {
   async #run(): Promise<void> {
     const now = this.#clock.now()
     this.#timer = undefined
-    this.#forgetUnread(now - checkPeriodMs)
+    this.#forgetUnread(now - rules.checkPeriodMs)
     const { check, at, resource } = this.#routine()
     // Timers may fire a moment early.
     if (this.inUse && at < now + 5) {
-      this.#timetable = { ...this.#timetable, [check.is === 'reading' ? 'readAt' : 'readyzAt']: now }
+      this.#learn({ type: 'opened', check })
       this.#isBusy = true
       await this.#check(check, resource)
+      for (const member of this.#members) this.#tell(member)
+      this.#options.onChange(this)
       this.#isBusy = false
     }
     this.#schedule()
   }
 
-  async #check(check: Check, resource: Resource | undefined): Promise<void> {
+  async #check(check: rules.Check, resource: Resource | undefined): Promise<void> {
+    const { channel, server } = this.#options
     const other = this.#sound().find(each => each !== resource)
-    const situation = (): Situation => ({
-      hasReadyz: this.#hasReadyz,
+    const situation = (): rules.Situation => ({
+      hasReadyz: rules.servesReadyz(this.#standing),
       resources: resource ? (other ? 2 : 1) : 0,
-      failing: this.#failure ? 'server' : resource?.failure && 'resource',
-      queuedMsAgo: this.#clock.now() - this.#queuedAt,
+      failing: this.#standing.failure ? 'server' : resource?.failure && 'resource',
+      queuedMsAgo: this.#clock.now() - this.#standing.queuedAt,
     })
     let miss: Reply | undefined
     while (check.is !== 'over') {
-      const question = questionOf(check, situation())
-      const subject = question.asks === 'otherRead' ? other : resource
+      const question = rules.questionOf(check, situation())
+      const { asks } = question
+      const subject = asks === 'otherRead' ? other : resource
       const reader = subject && readerOf(subject)
       // Its watches have left meanwhile.
-      if (!reader && question.asks !== 'readyz') return
-      const reply = await this.#ask(question, subject, this.#options.channel)
-      if (isMiss(reply.answer)) miss ??= reply
-      if (question.asks === 'readyz') this.#noteReadiness(reply)
-      else if (question.asks !== 'cachedRead') this.#noteRead(reply, subject!, reader!)
-      this.#note(reply, question)
-      check = nextCheck(check, reply.answer, situation())
+      if (!reader && asks !== 'readyz') return
+      const reply = await this.#ask(question, subject, channel)
+      const { answer, error } = reply
+      if (rules.isMiss(answer)) miss ??= reply
+      if (asks === 'read' || asks === 'otherRead') this.#noteRead(reply, subject!, reader!)
+      const waitMs = Math.min(error?.retryAfterMs ?? 0, (channel.limits ?? defaultLimits).maxRetryAfterMs)
+      const [costDial, canRead] = [Boolean(channel.needsDial?.()), this.#sound().length > 0]
+      this.#learn(
+        answer === 'busy' ? { type: 'throttled', waitMs } : { type: 'answered', asks, answer, costDial, canRead },
+      )
+      check = rules.nextCheck(check, answer, situation())
     }
     const { finding } = check
-    if (finding === 'falseAlarm') this.#falseAlarms++
-    if (finding === 'queued') this.#queuedAt = this.#clock.now()
-    if (finding === 'serverFails')
-      this.#failure = this.#failureFrom(miss!, 'that replica, its etcd and any gateway before it')
-    if (finding === 'resourceFails') {
-      resource!.failure = this.#failureFrom(miss!, 'the service or the watch cache behind that resource')
-      resource!.dueAt = this.#clock.now() + readAgainInMs('error', false, true)
-    }
-    if (finding === 'queued' || finding === 'serverFails') this.#timetable = { ...this.#timetable, isStrained: true }
-    this.#announce()
+    const failure =
+      finding === 'serverFails' || finding === 'resourceFails' ? staleError(server, finding, miss!) : undefined
+    this.#learn({ type: 'found', finding, failure })
+    if (finding !== 'resourceFails') return
+    resource!.failure = failure
+    resource!.dueAt = this.#clock.now() + rules.readAgainInMs('error', false, true)
   }
 
-  #ask(question: Question, resource: Resource | undefined, channel: CheckChannel): Promise<Reply> {
+  #learn(fact: rules.Fact): void {
+    this.#standing = rules.nextStanding(this.#standing, fact, this.#clock.now())
+  }
+
+  #ask(question: rules.Question, resource: Resource | undefined, channel: CheckChannel): Promise<Reply> {
     const observer = (resource && readerOf(resource)?.observer) ?? this.#latest
     return ask(question, observer, channel, { clock: this.#clock, signal: this.#closing.signal })
   }
 
-  #noteReadiness({ answer }: Reply): void {
-    if (answer === 'refused') this.#falseAlarms = Infinity
-    if (answer === 'pass') this.#falseAlarms = 0
-    if (answer === 'pass' || answer === 'shutdown') this.#shuttingDown = answer === 'shutdown'
-  }
-
   #noteRead(reply: Reply, resource: Resource, reader: Member): void {
     const { answer, sample } = reply
-    const againInMs = readAgainInMs(answer, sample !== undefined, resource.failure !== undefined)
+    const againInMs = rules.readAgainInMs(answer, sample !== undefined, resource.failure !== undefined)
     resource.dueAt = (sample?.sentAt ?? this.#clock.now()) + againInMs
+    if (isClear(reply)) resource.failure = undefined
     if (answer === 'refused') {
       // Others may have other rights.
       reader.refusal = reply
       resource.readers.delete(reader)
       for (const each of resource.readers) resource.dueAt = Math.min(resource.dueAt, readDueAt(each))
-    } else if (answer === 'pass') {
-      this.#timetable = { ...this.#timetable, isStrained: false }
-    } else return
-    resource.failure = undefined
+    }
     resource.sample = sample ?? resource.sample
     if (sample) for (const { observer } of resource.readers) observer.onSample?.(sample)
   }
 
-  #note({ answer, error }: Reply, { asks }: Question): void {
-    const { channel } = this.#options
-    if (answer === 'busy') {
-      const waitMs = Math.min(error?.retryAfterMs ?? 0, (channel.limits ?? defaultLimits).maxRetryAfterMs)
-      const quietUntil = Math.max(this.#timetable.quietUntil, this.#clock.now() + waitMs)
-      this.#timetable = { ...this.#timetable, quietUntil }
-    }
-    if (answer === 'busy' || isMiss(answer) || asks === 'cachedRead') return
-    this.#dialsInARow = channel.needsDial?.() ? this.#dialsInARow + 1 : 0
-    this.#timetable = { ...this.#timetable, costsDials: this.#dialsInARow >= 2 }
-    // With nothing left to ask, a failure could never be lifted.
-    if (answer !== 'refused' || (!this.#hasReadyz && this.#sound().length === 0)) this.#failure = undefined
-    this.#announce()
-  }
-
-  #failureFrom({ reason, error: cause }: Reply, suspect: string): VigilError {
-    const message = `${this.#options.server} is not serving current data: ${reason}. Check ${suspect}.`
-    return new VigilError('VIGIL_STALE', message, { cause })
-  }
-
   #failureOf({ resource }: Member): VigilError | undefined {
-    return this.#failure ?? this.#resources.get(resource!)?.failure
-  }
-
-  #announce(): void {
-    for (const member of this.#members) this.#tell(member)
-    this.#options.onChange(this)
+    return this.#standing.failure ?? this.#resources.get(resource!)?.failure
   }
 
   #tell(member: Member): void {
@@ -359,6 +315,14 @@ export class ConnectionCheck {
     member.told = verdict
     member.observer.onVerdict?.(verdict, failure ?? member.refusal?.error)
   }
+}
+
+function staleError(server: string, finding: rules.Finding, { reason, error: cause }: Reply): VigilError {
+  const suspect =
+    finding === 'serverFails'
+      ? 'that replica, its etcd and any gateway before it'
+      : 'the service or the watch cache behind that resource'
+  return new VigilError('VIGIL_STALE', `${server} is not serving current data: ${reason}. Check ${suspect}.`, { cause })
 }
 
 function readDueAt({ observer }: Member): number {
