@@ -35,7 +35,15 @@ const asJsonTag: ScalarTag = {
 }
 
 export function toYaml(object: object): string {
-  return stringify(prepared(object, 0), { customTags: [asJsonTag], indentSeq: false, lineWidth: 0, singleQuote: true })
+  // `prepared` has quoted what looks like another type, so no schema need test each string again.
+  return stringify(prepared(object, 0), {
+    schema: 'failsafe',
+    aliasDuplicateObjects: false,
+    customTags: [asJsonTag],
+    indentSeq: false,
+    lineWidth: 0,
+    singleQuote: true,
+  })
 }
 
 function prepared(value: unknown, depth: number): unknown {
