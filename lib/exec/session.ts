@@ -94,10 +94,7 @@ export class RemoteSession implements Session {
       protocol: this.#closesStdin ? 'v5.channel.k8s.io' : 'v4.channel.k8s.io',
       signal,
       clock,
-      onSend: () => (this.#mayHaveStarted = true),
-    }).catch((error: VigilError) => {
-      if (error.status && error.status.code < 500) this.#mayHaveStarted = false
-      throw error
+      mayHaveActed: mayHave => (this.#mayHaveStarted = mayHave),
     })
     this.#channels = channels
     const status = this.#receive(channels)

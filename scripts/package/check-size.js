@@ -62,18 +62,29 @@ await claim('nothing is installed beside it', () => {
   )
 })
 
-await claim('no other entry point holds any of kubevigil/controller', async () => {
-  const holdsIt = async specifier => {
-    const { text } = await bundle(`module.exports = require('${specifier}')`, { platform: 'node' })
-    return /leaseTransitions|requeueAfterMs|addRateLimited/.test(text)
-  }
-  const holders = []
-  for (const { specifier } of entries) if (await holdsIt(specifier)) holders.push(specifier)
-  assert.deepEqual(holders, ['kubevigil/controller'])
-})
+// Text that only this part has, and the entry points that may hold it.
+const parts = [
+  ['the controller', /leaseTransitions|requeueAfterMs|addRateLimited/, ['controller']],
+  ['logs', /maxLineLength|checkedTo/, ['logs']],
+  ['exec', /closeStdin|stderrDropped/, ['exec']],
+  ['port-forward', /portForward\(\)/, ['port-forward']],
+  ['ws', /Sec-WebSocket-Key/, ['exec', 'port-forward', 'testing']],
+]
+const texts = {}
+for (const { specifier, name } of entries) {
+  texts[name] = (await bundle(`module.exports = require('${specifier}')`, { platform: 'node' })).text
+}
+for (const [part, pattern, holders] of parts) {
+  await claim(`${part}: in no entry point but ${holders.join(', ')}`, () => {
+    assert.deepEqual(
+      Object.keys(texts).filter(name => pattern.test(texts[name])),
+      holders,
+    )
+  })
+}
 
 const bothFormats = specifier => [`export * from '${specifier}'`, `module.exports = require('${specifier}')`]
-for (const contents of ['kubevigil/core', 'kubevigil/controller'].flatMap(bothFormats)) {
+for (const contents of ['kubevigil/core', 'kubevigil/controller', 'kubevigil/logs'].flatMap(bothFormats)) {
   await claim(`${contents} reaches no Node module, Buffer or process`, async () => {
     // On the neutral platform, an import of one of Node's modules fails the build.
     const { text } = await bundle(contents, { platform: 'neutral', treeShaking: false, ignoreAnnotations: true })

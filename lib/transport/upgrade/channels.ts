@@ -23,7 +23,6 @@ const deadAtTick = 8
 const normalClosure = 1000
 
 export class Channels {
-  wasOpened = false
   readonly #webSocket: WebSocket
   readonly #socket: Socket
   readonly #clock: Clock
@@ -46,10 +45,7 @@ export class Channels {
     this.#webSocket = webSocket
     this.#socket = socket
     this.#clock = clock
-    webSocket.on('open', () => {
-      this.wasOpened = true
-      webSocket.pause()
-    })
+    webSocket.on('open', () => webSocket.pause())
     webSocket.on('message', (message: Buffer) => this.#receive(message))
     webSocket.on('pong', data => {
       this.#taken = Math.max(this.#taken, Number(data.toString()) || 0)

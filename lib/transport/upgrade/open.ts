@@ -18,8 +18,8 @@ export interface UpgradeRequest {
   readonly protocol: string
   readonly signal: AbortSignal
   readonly clock: Clock
-  /** Told as the handshake leaves, after which the server may have acted on it. */
-  readonly onSend?: () => void
+  /** Told true as the handshake leaves, and false if the server refuses it with a 4xx. */
+  readonly mayHaveActed?: (mayHave: boolean) => void
 }
 
 const loadWs = /* @__PURE__ */ lazyModule(() => import('ws'))
@@ -31,9 +31,16 @@ export async function openChannels(transport: Transport, request: UpgradeRequest
   const { WebSocket } = await loadWs()
   const { path, query, signal } = request
   let channels: Channels | undefined
+  let isSpent = false
+  const mayHaveActed = (mayHave: boolean): void => {
+    isSpent = mayHave
+    request.mayHaveActed?.(mayHave)
+  }
   const upgrade = (dialled: Dialled): void => {
-    if (channels?.wasOpened) throw new VigilError('VIGIL_INVALID_OPTION', 'A transport must not send an upgrade twice.')
-    channels = new Channels(shakeHands(WebSocket, dialled, request), dialled.socket as Socket, request.clock)
+    // A wrapper that retries would run a command twice.
+    if (isSpent) throw new VigilError('VIGIL_INVALID_OPTION', 'A transport must not send an upgrade twice.')
+    const webSocket = shakeHands(WebSocket, dialled, request.protocol, mayHaveActed)
+    channels = new Channels(webSocket, dialled.socket as Socket, request.clock)
   }
   const response = await transport.request({
     path,
@@ -61,17 +68,18 @@ export async function openChannels(transport: Transport, request: UpgradeRequest
 function shakeHands(
   Client: typeof WebSocket,
   { socket, target, headers, response }: Dialled,
-  request: UpgradeRequest,
+  protocol: string,
+  mayHaveActed: (mayHave: boolean) => void,
 ): WebSocket {
   const server = String(headers.host)
   let isOurs = false
-  const webSocket = new Client(`ws://${server}${target}`, request.protocol, {
+  const webSocket = new Client(`ws://${server}${target}`, protocol, {
     headers: headers as Record<string, string>,
     createConnection: () => ((isOurs = true), socket as Socket),
     perMessageDeflate: false,
     maxPayload: maxMessageBytes,
     finishRequest(outgoing) {
-      if (isOurs) return void (request.onSend?.(), outgoing.end())
+      if (isOurs) return void (mayHaveActed(true), outgoing.end())
       // Bun would dial by itself on `end()`, without our TLS or proxy.
       response.finish(
         new VigilError(
@@ -87,6 +95,7 @@ function shakeHands(
   webSocket.on('open', () => response.respond(101, answer))
   webSocket.on('error', fail)
   webSocket.on('unexpected-response', (_outgoing, incoming) => {
+    if (incoming.statusCode! >= 400 && incoming.statusCode! < 500) mayHaveActed(false)
     response.respond(incoming.statusCode!, responseHeaders(incoming.headers))
     // No more of a refusal is of use than the queue takes.
     incoming.on('data', (chunk: Buffer) => response.push(chunk) || response.finish())
