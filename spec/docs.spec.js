@@ -22,10 +22,12 @@ t.test('every code block is the text of an example', async t => {
   }
 })
 
-t.test('every example is named by a spec', async t => {
+t.test('every example is named by a spec, or imported by another', async t => {
   const specs = filesIn('spec', '.spec.js').map(read).join('\n')
+  const examples = filesIn('docs/examples', '.ts').map(read).join('\n')
   for (const name of readdirSync(join(root, 'docs/examples'))) {
-    t.ok(specs.includes(`'${name}'`) || specs.includes(`examples/${name}`), name)
+    const isNamed = specs.includes(`'${name}'`) || specs.includes(`examples/${name}`)
+    t.ok(isNamed || examples.includes(`from './${name}'`), name)
   }
 })
 

@@ -1,16 +1,17 @@
 // node --test operator.test.js
 import assert from 'node:assert/strict'
+import { readFileSync } from 'node:fs'
 import { test } from 'node:test'
 import { createClient } from 'kubevigil'
 import { startTestServer } from 'kubevigil/testing'
-import { startOperator } from './operator.js'
+import { startOperator } from './operator.ts'
 
 const key = { namespace: 'default', name: 'shop' }
 
 /** A server with one WebApp, and an operator that has reported on it. */
 async function setUp(t) {
   const server = await startTestServer()
-  server.addResource({ group: 'example.com', version: 'v1', resource: 'webapps', kind: 'WebApp' })
+  server.addResource(readFileSync(new URL('operator.yaml', import.meta.url), 'utf8'))
   const client = await createClient(server.clientOptions)
   const errors = []
   const operator = startOperator(client, { leaderElection: { name: 'test' }, onError: error => errors.push(error) })
@@ -49,6 +50,20 @@ test('a new configuration restarts the pods', async t => {
   const after = await becomes('deployments', ({ metadata }) => metadata.generation === 2)
   assert.notDeepEqual(after.spec.template, before)
   assert.deepEqual(server.get('configmaps', 'shop').data, { COLOUR: 'green' })
+})
+
+test('an app waits for its Secret, and a new value restarts the pods', async t => {
+  const { server, client, becomes, reports } = await setUp(t)
+  await client.resource('webapps').patch(key, { spec: { secretName: 'keys' } })
+  await reports('SecretMissing')
+  server.create('secrets', { metadata: { name: 'keys' }, stringData: { KEY: 'one' } })
+  await reports('RollingOut')
+  const { resourceVersion } = server.update('secrets', {
+    metadata: { name: 'keys' },
+    stringData: { KEY: 'two' },
+  }).metadata
+  const { spec } = await becomes('deployments', ({ metadata }) => metadata.generation === 3)
+  assert.equal(spec.template.metadata.annotations['example.com/secret'], resourceVersion)
 })
 
 test('a deleted child comes back, though the server refuses at first', async t => {

@@ -1,4 +1,4 @@
-# Installs operator.js in the namespace webapp-system. Build an image that runs it, and name that below.
+# Installs operator.ts in the namespace webapp-system. Build an image that runs it, and name that below.
 apiVersion: v1
 kind: Namespace
 metadata: { name: webapp-system }
@@ -27,7 +27,22 @@ spec:
                 image: { type: string }
                 replicas: { type: integer, minimum: 0 }
                 config: { type: object, additionalProperties: { type: string } }
-            status: { type: object, x-kubernetes-preserve-unknown-fields: true }
+                secretName: { type: string }
+            status:
+              type: object
+              properties:
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    required: [type, status, reason]
+                    properties:
+                      type: { type: string }
+                      status: { type: string, enum: ['True', 'False', Unknown] }
+                      reason: { type: string }
+                      message: { type: string }
+                      observedGeneration: { type: integer }
+                      lastTransitionTime: { type: string }
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -42,6 +57,7 @@ rules:
   - { apiGroups: [example.com], resources: [webapps/finalizers], verbs: [update] }
   - { apiGroups: [''], resources: [configmaps, services], verbs: [list, watch, create, patch] }
   - { apiGroups: [apps], resources: [deployments], verbs: [list, watch, create, patch] }
+  - { apiGroups: [''], resources: [secrets], verbs: [list, watch] }
   - { apiGroups: [''], resources: [events], verbs: [create, patch] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1

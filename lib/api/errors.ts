@@ -11,6 +11,8 @@ export type ErrorCode =
   | 'VIGIL_CALLBACK'
   | 'VIGIL_CHECKPOINT'
   | 'VIGIL_NOT_LEADER'
+  | 'VIGIL_RECONCILE_LOOP'
+  | 'VIGIL_FINALIZER_LEFT'
   // Settings
   | 'VIGIL_CONFIG'
   | 'VIGIL_CREDENTIALS'
@@ -52,6 +54,7 @@ export interface VigilErrorDetails {
   status?: Status
   retryAfterMs?: number
   mayHaveApplied?: boolean
+  key?: string
   fatal?: boolean
   cause?: unknown
 }
@@ -70,6 +73,8 @@ export class VigilError extends Error {
   declare readonly retryAfterMs?: number
   /** On a failed write through `client.resource()`: false only if it is certain to have had no effect. */
   declare readonly mayHaveApplied?: boolean
+  /** From a controller: the object that it is about, as `namespace/name` or `name`. */
+  declare readonly key?: string
 
   constructor(code: ErrorCode, message: string, details: VigilErrorDetails = {}) {
     super(message, details.cause === undefined ? undefined : { cause: details.cause })
@@ -79,6 +84,7 @@ export class VigilError extends Error {
     if (details.status) this.status = details.status
     if (details.retryAfterMs !== undefined) this.retryAfterMs = details.retryAfterMs
     if (details.mayHaveApplied !== undefined) this.mayHaveApplied = details.mayHaveApplied
+    if (details.key) this.key = details.key
     Object.defineProperty(this, brand, { value: true })
   }
 

@@ -74,6 +74,8 @@ export interface TransportRequest {
    * port-forward. A transport that passes requests on must pass this on too.
    */
   stream?: 'watch' | 'log' | 'upgrade'
+  /** Sends it on a connection that carries no list or stream, where the transport has one. For a Lease's renewals. */
+  urgent?: boolean
   /** @internal Speaks for an `upgrade`, on the socket that the transport has dialled. */
   upgrade?(dialled: Dialled): void
   /** @internal Only for a transport that has `checkClock`. */

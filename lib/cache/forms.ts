@@ -1,4 +1,5 @@
 import { type AnyObject, type Delivered, keyOf, type KubeObject, type ObjectMeta } from '../api/objects.js'
+import { typeOf } from '../api/partial.js'
 import { contentHash, sameContent } from '../watch/events/content-hash.js'
 import { deepFreeze } from './sharing/freeze.js'
 import type { InformerEvent } from './types.js'
@@ -47,7 +48,10 @@ export function plainForm(freezes: boolean): Form {
 
 /** An object that is now served at another version has changed, even if its fields have not. */
 function hashOf(object: Arrived): number {
-  return contentHash({ ...object, metadata: { ...object.metadata, apiVersion: object.apiVersion } as ObjectMeta })
+  return contentHash({
+    ...object,
+    metadata: { ...object.metadata, apiVersion: typeOf(object).apiVersion } as ObjectMeta,
+  })
 }
 
 /** Objects as `transform` has made them. It gives undefined where it has failed. */

@@ -185,6 +185,10 @@ export class SharedInformer implements Informer<unknown> {
     return this.#watch.versionIn(namespace)
   }
 
+  statusIn(namespace: string): WatchStatus | undefined {
+    return this.#watch.statusIn(namespace)
+  }
+
   relist(): void {
     this.#watch.relist()
   }

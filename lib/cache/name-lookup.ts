@@ -2,7 +2,7 @@ import { readJson } from '../api/body.js'
 import type { Clock } from '../api/clock.js'
 import { acceptMetadata } from '../api/consistent-read.js'
 import { Guard, requestThrough } from '../api/guard.js'
-import { defaultLimits } from '../api/limits.js'
+import { defaultLimits, type Limits } from '../api/limits.js'
 import type { KubeObject, ObjectMeta } from '../api/objects.js'
 import type { Query } from '../api/paths.js'
 import type { RawResponse, Transport } from '../api/transport.js'
@@ -33,6 +33,7 @@ export function isEventOf(target: Target, uid: unknown, version: unknown, delete
 /** Asks the server about one name in an informer's scope, with no right but those to list and watch. */
 export class NameLookup {
   readonly selectsAll: boolean
+  readonly limits: Readonly<Limits>
   readonly #transport: Transport
   readonly #ref: ResourceRef
   readonly #scope: Scope
@@ -41,6 +42,7 @@ export class NameLookup {
 
   constructor(transport: Transport, ref: ResourceRef, scope: Scope, clock: Clock) {
     this.#transport = transport
+    this.limits = transport.limits ?? defaultLimits
     this.#ref = ref
     this.#scope = scope
     this.#clock = clock
@@ -63,7 +65,7 @@ export class NameLookup {
     const { labelSelector, fieldSelector, shard } = this.#scope
     const query = { labelSelector: labelSelector || undefined, fieldSelector }
     return this.#request(target, query, 'List', signal, async (body, response) => {
-      const list = await readJson<KubeObject & { items?: KubeObject[] | null }>(response, body, this.#limits)
+      const list = await readJson<KubeObject & { items?: KubeObject[] | null }>(response, body, this.limits)
       const metadata = list.items?.find(item => shardFilter(shard)(item.metadata?.uid ?? ''))?.metadata
       return { metadata, listVersion: list.metadata?.resourceVersion }
     })
@@ -75,7 +77,7 @@ export class NameLookup {
     const matches = compileSelector(labelSelector)
     const query = { watch: true, resourceVersion: from, timeoutSeconds: 1 }
     return this.#request(target, query, '', signal, async body => {
-      for await (const frames of new FrameReader(() => body.read(), this.#limits)) {
+      for await (const frames of new FrameReader(() => body.read(), this.limits)) {
         for (const { type, object } of frames) {
           const { uid, resourceVersion, labels } = (object as KubeObject).metadata ?? {}
           // Only the server can judge a field selector. It has judged the present state; earlier ones may match.
@@ -85,10 +87,6 @@ export class NameLookup {
       }
       return false
     })
-  }
-
-  get #limits(): typeof defaultLimits {
-    return this.#transport.limits ?? defaultLimits
   }
 
   async #request<T>(

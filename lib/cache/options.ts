@@ -6,7 +6,6 @@ import { watchRules } from '../watch/open.js'
 import type { Indexer, InformerOptions } from './types.js'
 
 export type Options = Omit<InformerOptions<AnyObject, unknown>, 'indexes'> & {
-  fields?: readonly Path[]
   indexes?: Record<string, Indexer<unknown> | Path>
 }
 
@@ -17,10 +16,13 @@ const indexesRule: Rule = [
   value => isRecord(value) && Object.values(value).every(each => aFunction[1](each) || isPath(each)),
 ]
 
-export function checkInformerOptions(options: Options): void {
+export function informerRules(): Record<keyof Options, Rule> {
   const { resumeFrom, ack, ackWindow, ...rules } = watchRules
-  const own = { transform: aFunction, indexes: indexesRule, packed: aBoolean, skipUnchanged: aBoolean }
-  checkOptions('an informer', options, { ...rules, ...own })
+  return { ...rules, transform: aFunction, indexes: indexesRule, packed: aBoolean, skipUnchanged: aBoolean }
+}
+
+export function checkInformerOptions(options: Options): void {
+  checkOptions('an informer', options, informerRules())
   const { packed, transform, table, fields, skipUnchanged, indexes = {} } = options
   if (packed && transform) {
     throw invalidOption('Option "packed" keeps the JSON, not what "transform" makes of it. Use "fields" to keep less.')

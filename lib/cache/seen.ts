@@ -3,6 +3,7 @@ import { abortedError, invalidOption } from '../api/errors.js'
 import type { ObjectMeta } from '../api/objects.js'
 import { aSignal, checkOptions } from '../api/options.js'
 import { isPathSegment } from '../api/paths.js'
+import { retry } from '../api/retry.js'
 import { onAbort, orAbort } from '../api/signals.js'
 import { compareVersions } from '../api/versions.js'
 import { dryRuns } from '../resource/dry-runs.js'
@@ -152,9 +153,11 @@ export class SeenWrites {
     const askAt = clock.now() + (reaches(version, version) && (cached || lookup.selectsAll) ? overdueMs : 0)
     let asking: Promise<void> | undefined
     let askedAt = Infinity
+    // Another try is far cheaper than the list that comes otherwise.
+    const persist = <T>(call: () => Promise<T>): Promise<T> => retry(call, { clock, limits: lookup.limits }, signal)
     const ask = async (): Promise<void> => {
       try {
-        const { metadata, listVersion } = await lookup.read(target, signal)
+        const { metadata, listVersion } = await persist(() => lookup.read(target, signal))
         version ??= listVersion
         await sleep(clock, 0, signal)
         const now = this.#cached(target)
@@ -164,7 +167,7 @@ export class SeenWrites {
           if (metadata ? held.has(waiter.read) : !now) return waiter.finish()
         }
         const from = !now && !metadata && watch.versionIn(namespace)
-        if (from && (await lookup.staysOutside(target, from, signal))) return waiter.finish()
+        if (from && (await persist(() => lookup.staysOutside(target, from, signal)))) return waiter.finish()
       } catch {
         // The list below needs no right or route that the watch does not need itself.
       }
@@ -177,16 +180,17 @@ export class SeenWrites {
       await sleep(clock, pauseMs, signal)
       const delivered = watch.versionIn(namespace)
       if (signal.aborted || reaches(delivered, version) || (delivered && delivered === version)) return
-      const { phase, namespaces, objects } = watch.status
-      if (namespace && namespaces && !Object.hasOwn(namespaces, namespace)) return
-      const isWatching = (namespaces?.[namespace!]?.phase ?? phase) === 'watching'
+      const status = namespace ? watch.statusIn(namespace) : watch.status
+      if (!status) return
+      const isWatching = status.phase === 'watching'
       // The phase alone does not tell: a list's `SYNCED` is held back until the stream after it is open.
       waiter.nextListCounts ||= isWatching && delivered !== null
       if (clock.now() >= askAt && (pauseMs > 0 || !target.uid)) asking ??= ask()
       const now = this.#cached(target)
       const isEventDue = now ? now.resourceVersion : waiter.read && waiter.read !== absent
+      const lateMs = clock.now() - askedAt - (isEventDue ? overdueMs : quietMs)
       // The larger the cache, the longer it is worth waiting for a bookmark instead.
-      if (isWatching && clock.now() >= askedAt + (isEventDue ? overdueMs : quietMs) + objects) {
+      if (isWatching && lateMs >= 0 && lateMs >= watch.status.objects) {
         askedAt = clock.now()
         watch.relist()
       }

@@ -1,6 +1,6 @@
 import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
 import type { ObjectKey } from '../resource/writes-types.js'
-import type { Fields, FieldsOption, TopKeys, Uninferred } from '../source/field-types.js'
+import type { FieldPath, Fields, Selected, Uninferred } from '../source/field-types.js'
 import type { WatchOptions } from '../watch/open.js'
 import type { SyncedEvent, WatchStatus } from '../watch/types.js'
 
@@ -25,27 +25,18 @@ export interface InformerOptions<
   /** Runs once per object, before it is stored. It may change its argument. */
   transform?: (object: Delivered<T>) => Stored
   // Names are checked only when declared: inference loses those that are spread in, and would refuse correct programs.
-  indexes?: Record<Uninferred<Index>, Indexer<Stored>>
+  indexes?: Record<Uninferred<Index>, Indexer<Stored> | FieldPath<Stored>>
   /** Keeps each object as bytes outside the heap, and decodes it when it is read. */
   packed?: boolean
   /** With `fields`: leaves out a `MODIFIED` in which none of them changed. */
   skipUnchanged?: boolean
 }
 
-/** Apart from `InformerOptions`, whose every index a program may call. */
-export interface InformerPathOptions<T extends KubeObject, Stored, Index extends string, F>
-  extends Omit<InformerOptions<T, Stored, Index>, 'indexes'>, FieldsOption<T, F> {
-  indexes?: Record<Uninferred<Index>, Indexer<Stored> | Fields<Uninferred<Stored>>[number]>
-}
-
-/**
- * Leaves out the top-level fields that were not named, unless a transform has a type of its own. A deeper cut would
- * refuse a program's own generic implementation of `informer()`.
- */
-export type NarrowedStored<T, Stored, F> = [F] extends [never]
+/** What an informer stores: a transform's own type, or else what fields `F` leave of a `T`. */
+export type StoredWith<T, Stored, F extends Fields<T>> = [F] extends [never]
   ? Stored
-  : [Stored, Delivered<T>, string extends TopKeys<F> ? 'any' : 'named'] extends [Delivered<T>, Stored, 'named']
-    ? Pick<Stored, keyof Stored & TopKeys<F>>
+  : [Stored, Delivered<T>] extends [Delivered<T>, Stored]
+    ? Uninferred<Delivered<Selected<T, F>>>
     : Stored
 
 export interface InformerQuery {
@@ -80,6 +71,8 @@ export interface Informer<Stored = Delivered<AnyObject>, Index extends string = 
   onStatus(listener: (status: WatchStatus) => void): () => void
   /** @internal As a watch's: null from the start of a list until its `SYNCED`. */
   versionIn(namespace?: string): string | null
+  /** @internal As a watch's. */
+  statusIn(namespace: string): WatchStatus | undefined
   /** @internal Whether reads can answer for this namespace. */
   covers(namespace: string | undefined): boolean
   relist(): void

@@ -28,7 +28,7 @@ export async function waitFor(
   condition: Condition,
   closing: AbortSignal,
 ): Promise<Delivered<AnyObject> | undefined> {
-  const { resumeFrom, ack, ackWindow, fields, ...rules } = watchRules
+  const { resumeFrom, ack, ackWindow, ...rules } = watchRules
   checkOptions('waitFor()', options, { ...rules, timeoutMs: aDuration })
   if (condition !== 'deleted' && typeof condition !== 'function') {
     throw invalidOption('The last argument of waitFor() must be a function or "deleted".')

@@ -3,7 +3,7 @@ import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
 import type { ClientTransport, TransportStatus } from '../api/transport.js'
 import { SharedInformer } from '../cache/informer.js'
 import { PartTable } from '../cache/sharing/table.js'
-import type { Informer, InformerOptions, InformerPathOptions, NarrowedStored } from '../cache/types.js'
+import type { Informer, InformerOptions, StoredWith } from '../cache/types.js'
 import { type Condition, waitFor, type WaitOptions } from '../cache/wait-for.js'
 import { ListAdmission } from './admission.js'
 import { listObjects } from './list.js'
@@ -12,7 +12,7 @@ import { resolveResource } from '../resource/resolve.js'
 import type { ResolvedResource, Resource } from '../resource/reference.js'
 import { resourceClient } from '../resource/writes.js'
 import type { ResourceClient } from '../resource/writes-types.js'
-import type { Fields, FieldsOption, Narrowed } from '../source/field-types.js'
+import type { Fields, InferredFields, Narrowed } from '../source/field-types.js'
 import type { ListOptions, Owner, Watch } from '../watch/types.js'
 
 /** What `createClient` takes whatever the transport. */
@@ -30,7 +30,7 @@ export interface Client {
   readonly status: TransportStatus
   watch<T extends KubeObject = AnyObject, const F extends Fields<T> = never>(
     resource: Resource,
-    options?: WatchOptions<T> & FieldsOption<T, F>,
+    options?: WatchOptions<T> & InferredFields<T, F>,
   ): Watch<Narrowed<T, F>>
   /** Give `Index`, the names of the indexes, to have them checked. */
   informer<
@@ -40,11 +40,11 @@ export interface Client {
     const F extends Fields<T> = never,
   >(
     resource: Resource,
-    options?: InformerPathOptions<T, Stored, Index, F>,
-  ): Informer<NarrowedStored<T, Stored, F>, Index>
+    options?: InformerOptions<T, Stored, Index> & InferredFields<T, F>,
+  ): Informer<StoredWith<T, Stored, F>, Index>
   list<T extends KubeObject = AnyObject, const F extends Fields<T> = never>(
     resource: Resource,
-    options?: ListOptions & FieldsOption<T, F>,
+    options?: ListOptions<T> & InferredFields<T, F>,
   ): AsyncIterable<Delivered<Narrowed<T, F>>>
   /** Resolves to the first selected object for which the predicate holds. */
   waitFor<T extends KubeObject = AnyObject>(

@@ -2,21 +2,18 @@ import { abortedError, amend, asNetworkError, closedError } from '../api/errors.
 import { alreadyConsumed, iteratorOver } from '../api/iteration.js'
 import { defaultLimits } from '../api/limits.js'
 import type { AnyObject, Delivered } from '../api/objects.js'
-import { aBoolean, checkOptions } from '../api/options.js'
+import { checkOptions } from '../api/options.js'
 import { markPartial } from '../api/partial.js'
 import { isWorthRetrying, retry } from '../api/retry.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
 import { parseResource, type Resource, type ResourceRef } from '../resource/reference.js'
 import { Collection } from '../source/collection.js'
-import { fieldsRule } from '../source/field-paths.js'
-import { fieldsRepresentation } from '../source/fields.js'
 import { ListBudget } from '../source/list-budget.js'
 import { named } from '../source/named.js'
 import { listTooSlow, PagedList } from '../source/paged-list.js'
 import { shardFilter } from '../source/shard.js'
-import { tableRepresentation } from '../source/table.js'
-import { checkScope, namespacesRule, selectRules } from '../watch/options.js'
+import { checkSelection, listRules } from '../watch/options.js'
 import type { ListOptions, Owner } from '../watch/types.js'
 
 type Item = Delivered<AnyObject>
@@ -28,17 +25,16 @@ export function listObjects(
   options: ListOptions,
   owner: Owner,
 ): AsyncIterable<Item> {
-  checkOptions('a list', options, { namespace: namespacesRule, table: aBoolean, fields: fieldsRule, ...selectRules })
+  checkOptions('a list', options, listRules)
   const ref = parseResource(resource)
-  checkScope(ref, options)
-  const as = fieldsRepresentation(options) ?? tableRepresentation(options)
+  checkSelection(ref, options)
   let iterated = false
   return {
     [Symbol.asyncIterator]() {
       if (iterated) throw alreadyConsumed('list')
       iterated = true
       const controller = new AbortController()
-      const objects = generate(transport, ref, { ...options }, { ...owner, as }, controller)
+      const objects = generate(transport, ref, { ...options }, owner, controller)
       return iteratorOver(
         () => objects.next(),
         () => {
@@ -57,16 +53,23 @@ async function* generate(
   { closing, ...sharing }: Owner,
   controller: AbortController,
 ): AsyncGenerator<Item, undefined> {
-  const { signal, namespace } = options
+  const { signal, namespace, namespaceSelector, idleTimeoutMs } = options
   const subscriptions = [
     onAbort(signal, () => controller.abort(abortedError(signal!))),
     onAbort(closing, () => controller.abort(closedError())),
   ]
-  const names = typeof namespace === 'object' ? [...new Set(namespace)] : [namespace]
+  const names = typeof namespace === 'object' ? [...new Set(namespace)] : namespaceSelector ? [] : [namespace]
   try {
+    if (namespaceSelector) {
+      const selection = { labelSelector: namespaceSelector, metadataOnly: true, idleTimeoutMs }
+      const namespaces = new Collection(transport, parseResource('/api/v1/namespaces'), selection, sharing)
+      for await (const { metadata } of readScope(namespaces, controller.signal)) names.push(metadata.name)
+    }
     for (const name of names) {
       const budget =
-        names.length > 1 ? new ListBudget((transport.limits ?? defaultLimits).maxListBufferBytes) : undefined
+        names.length > 1 || namespaceSelector
+          ? new ListBudget((transport.limits ?? defaultLimits).maxListBufferBytes)
+          : undefined
       const collection = new Collection(transport, ref, { ...options, namespace: name }, { ...sharing, budget })
       yield* readScope(collection, controller.signal)
     }

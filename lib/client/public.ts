@@ -50,6 +50,7 @@ export type {
   Deletion,
   GetOptions,
   ObjectKey,
+  Patch,
   PatchOptions,
   Preconditions,
   ResourceClient,

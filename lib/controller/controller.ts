@@ -1,26 +1,29 @@
 import { type Clock, sleep, systemClock } from '../api/clock.js'
 import { amend, invalidOption, type VigilError } from '../api/errors.js'
-import type { AnyObject, KubeObject } from '../api/objects.js'
+import { type AnyObject, type Delivered, keyOf, type KubeObject } from '../api/objects.js'
 import { isPathSegment } from '../api/paths.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
 import type { Client } from '../client/client.js'
 import type { Resource } from '../resource/reference.js'
 import type { ObjectKey } from '../resource/writes-types.js'
+import type { Cache } from './caches/cache.js'
 import { Caches, type CachesOwner } from './caches/caches.js'
-import { electLeader } from './election/elector.js'
+import { joinElection } from './election/shared-elections.js'
 import type { Election } from './election/types.js'
-import { callbackError, ErrorLog } from './error-log.js'
+import { callbackError, Reporter } from '../watch/status/reporter.js'
 import { controllerOf } from './helpers/owners.js'
 import { cacheSpecsOf } from './options.js'
+import { OwnFinalizers } from './own-finalizers.js'
 import { type Outcome, Reconciliation } from './reconciliation.js'
-import type { Controller, ControllerOptions, ControllerStatus, StaleCache } from './types.js'
+import { type Cause, Schedule } from './schedule.js'
+import type { Controller, ControllerOptions, ControllerStatus, Reconciled, StaleCache } from './types.js'
 import { settlesWithin } from './waiting.js'
-import { WorkQueue } from './work-queue.js'
 import type { Expectation, UnsettledNames } from './write-log.js'
 
 const timeSliceMs = 50
 const staleRecheckMs = 1000
+const joiningRecheckMs = 250
 
 /** Calls `reconcile` for each object whenever it, or something that it owns or watches, has changed. */
 export function controller<T extends KubeObject = AnyObject>(
@@ -31,16 +34,22 @@ export function controller<T extends KubeObject = AnyObject>(
   return new ReconcileLoop(client, resource, options as unknown as ControllerOptions)
 }
 
+/**
+ * Takes one key after another from the schedule, and gives each a turn: its reconcile, then the wait until the caches
+ * show what that wrote. A key has one turn at a time, and none starts unless this process leads, with current caches.
+ */
 class ReconcileLoop implements Controller {
   readonly done: Promise<void>
 
   readonly #options: ControllerOptions
   readonly #clock: Clock
-  readonly #errors: ErrorLog
-  readonly #queue: WorkQueue
+  readonly #errors: Reporter
+  readonly #schedule: Schedule
+  readonly #finalizers: OwnFinalizers
   readonly #cachesOwner: CachesOwner
   readonly #transport: Transport
   readonly #election: Election | undefined
+  readonly #leaveElection: ((release: boolean) => Promise<void>) | undefined
   readonly #active = new Map<string, Reconciliation>()
   readonly #namesByKey = new Map<string, UnsettledNames>()
   /** One for each key that is out of the queue: being reconciled, or waiting for its writes. */
@@ -56,18 +65,20 @@ class ReconcileLoop implements Controller {
 
   constructor(client: Client, resource: Resource, options: ControllerOptions) {
     const specs = cacheSpecsOf(client, resource, options)
-    const { clock = systemClock, onError, leaderElection, startAttempts, maxLagMs } = (this.#options = { ...options })
+    const { clock = systemClock, onError, leaderElection, startAttempts, resyncMs } = (this.#options = { ...options })
     this.#clock = clock
-    const errors = (this.#errors = new ErrorLog(onError, client.transport.host, clock))
-    this.#queue = new WorkQueue({ ...options.backoff, clock })
+    const errors = (this.#errors = new Reporter(onError, client.transport.host, clock))
+    this.#schedule = new Schedule({ ...options.backoff, clock }, errors)
+    this.#finalizers = new OwnFinalizers(client, specs[0]!, errors, this.#stopped.signal)
     this.#cachesOwner = {
       client,
       specs,
       clock,
       errors,
       startAttempts,
-      maxLagMs,
-      enqueue: key => this.enqueue(key),
+      resyncMs,
+      enqueue: (key, cause) => this.#enqueue(key, cause),
+      departed: object => this.#departed(object),
       changed: () => this.#wake?.(),
       ended: error => this.#stop(error),
     }
@@ -77,10 +88,11 @@ class ReconcileLoop implements Controller {
       checkClock: client.transport.checkClock,
       request: request => (this.#checkTerm(), client.transport.request(request)),
     }
-    this.#election =
-      !leaderElection || 'onStatus' in leaderElection
-        ? leaderElection
-        : electLeader(client, { clock, onError: error => errors.report(error), ...leaderElection })
+    if (!leaderElection || 'onStatus' in leaderElection) this.#election = leaderElection
+    else {
+      const user = { clock, shard: options.shard, onError: (error: VigilError) => this.#end || errors.report(error) }
+      ;[this.#election, this.#leaveElection] = joinElection(client, leaderElection, user)
+    }
 
     const unsubscribes = [
       this.#election?.onStatus(() => this.#followElection()),
@@ -102,9 +114,10 @@ class ReconcileLoop implements Controller {
     const working = caches ? (caches.complete ? 'running' : 'syncing') : 'standby'
     return {
       phase: this.#stopped.signal.aborted ? 'stopped' : this.#end ? 'draining' : working,
-      staleSince: caches?.stale[0]?.staleSince ?? null,
+      leader: this.#election?.status.holder ?? null,
+      staleSince: this.#longestStale(() => true)?.staleSince ?? null,
       pausedBy: this.#pausedBy(),
-      queued: this.#queue.size + Number(this.#keyInHand),
+      queued: this.#schedule.size + Number(this.#keyInHand),
       active: [...this.#active].map(([key, { startedAt, overdue }]) => ({ key, runningMs: now - startedAt, overdue })),
       awaitingWrites: this.#awaitingWrites,
       reconciles: this.#reconciles,
@@ -114,11 +127,7 @@ class ReconcileLoop implements Controller {
   }
 
   enqueue(key: ObjectKey): void {
-    if (!isPathSegment(key?.name) || (key.namespace && !isPathSegment(key.namespace))) {
-      throw invalidOption('An object to reconcile is named by { namespace, name }.')
-    }
-    // Caches that are yet to come begin with every object anyway.
-    if (this.#caches?.complete) this.#queue.add(this.#caches.keyOf(key))
+    this.#enqueue(key, 'changed')
   }
 
   async close(): Promise<void> {
@@ -130,11 +139,26 @@ class ReconcileLoop implements Controller {
     return this.close()
   }
 
+  #enqueue(key: ObjectKey, cause: Cause): void {
+    if (!isPathSegment(key?.name) || (key.namespace && !isPathSegment(key.namespace))) {
+      throw invalidOption('An object to reconcile is named by { namespace, name }.')
+    }
+    // Caches that are yet to come begin with every object anyway.
+    if (this.#caches?.complete) this.#schedule.wake(this.#caches.keyOf(key), cause)
+  }
+
+  #departed(object: Delivered<AnyObject>): void {
+    const key = keyOf(object.metadata.name, object.metadata.namespace)
+    this.#schedule.forget(key)
+    this.#namesByKey.delete(key)
+    void this.#finalizers.checkLeft(key, object)
+  }
+
   #stop(error?: VigilError): void {
     if (this.#end) return
     this.#end = { error: error && amend(error, { fatal: true }) }
     if (this.#end.error) this.#errors.report(this.#end.error)
-    this.#queue.close()
+    this.#schedule.close()
     this.#wake?.()
   }
 
@@ -145,7 +169,9 @@ class ReconcileLoop implements Controller {
   #followElection(): void {
     const term = this.#election?.signal
     if (this.#caches?.term?.aborted) this.#closeCaches()
-    if (this.#election?.status.phase === 'stopped') this.#stop()
+    const { status, refusal } = this.#election ?? {}
+    if (refusal && this.#options.startAttempts !== Infinity) this.#stop(refusal)
+    if (status?.phase === 'stopped') this.#stop()
     if (!this.#caches && !this.#end && !term?.aborted) this.#caches = new Caches(this.#cachesOwner, term)
   }
 
@@ -159,7 +185,7 @@ class ReconcileLoop implements Controller {
     while (!this.#end) {
       // A key that is taken early would be reconciled twice if it changed while it waited.
       while (this.#mustWait()) await this.#changed()
-      const key = await this.#queue.get()
+      const key = await this.#schedule.next()
       this.#keyInHand = true
       // Reconciles that do no I/O would otherwise keep the lease's renewals from running.
       if (systemClock.now() - sliceStart > timeSliceMs) {
@@ -187,8 +213,19 @@ class ReconcileLoop implements Controller {
   /** A late proof alone is no sign that a cache is behind, so it counts only where the program has set a bound. */
   #pausedBy(): StaleCache | null {
     const { reconcileWhileStale, maxLagMs } = this.#options
-    const pauses = ({ staleReason }: StaleCache): boolean => staleReason !== 'unproven' || maxLagMs !== undefined
-    return (!reconcileWhileStale && this.#caches?.stale.find(pauses)) || null
+    if (reconcileWhileStale) return null
+    return this.#longestStale(
+      ({ staleReason }, { spec }) => staleReason !== 'unproven' || (maxLagMs ?? spec.selection.maxLagMs) !== undefined,
+    )
+  }
+
+  #longestStale(counts: (stale: StaleCache, cache: Cache) => boolean): StaleCache | null {
+    let longest: StaleCache | null = null
+    for (const cache of this.#caches?.all ?? []) {
+      const stale = cache.staleness()
+      if (stale && counts(stale, cache) && stale.staleSince < (longest?.staleSince ?? Infinity)) longest = stale
+    }
+    return longest
   }
 
   async #changed(): Promise<void> {
@@ -198,12 +235,14 @@ class ReconcileLoop implements Controller {
   }
 
   async #takeTurn(key: string, caches: Caches): Promise<void> {
+    const schedule = this.#schedule
     const object = caches.find(key)
     if (!object) {
       this.#namesByKey.delete(key)
-      this.#queue.forget(key)
-      return this.#queue.done(key)
+      return schedule.skip(key)
     }
+    if (!caches.all.every(cache => cache.hasListed(object.metadata.namespace)))
+      return schedule.skip(key, joiningRecheckMs)
     const names = this.#namesByKey.get(key) ?? new Map<string, string>()
     const reconciliation = new Reconciliation({
       transport: this.#transport,
@@ -211,6 +250,7 @@ class ReconcileLoop implements Controller {
       clock: this.#clock,
       names,
       caches,
+      finalizers: this.#finalizers,
       timeoutMs: this.#options.reconcileTimeoutMs ?? 120_000,
       checkTerm: () => this.#checkTerm(),
       onOverdue: error => {
@@ -220,9 +260,10 @@ class ReconcileLoop implements Controller {
     })
     this.#active.set(key, reconciliation)
     const { relists } = caches
+    const waitedMs = reconciliation.startedAt - schedule.begin(key)
     const outcome = await reconciliation.run(key, object, this.#options.reconcile)
     this.#active.delete(key)
-    this.#schedule(key, outcome, reconciliation)
+    this.#conclude(key, outcome, reconciliation, waitedMs)
     this.#wake?.()
 
     this.#awaitingWrites++
@@ -231,23 +272,28 @@ class ReconcileLoop implements Controller {
     // A relist has no event for a child that was made and deleted before it.
     const isLostChild = ({ written }: Expectation, index: number): boolean =>
       !cached[index] && controllerOf(written)?.uid === object.metadata.uid
-    if (caches.relists > relists && outcome.expectations.some(isLostChild)) this.#queue.add(key)
+    if (caches.relists > relists && outcome.expectations.some(isLostChild)) schedule.wake(key, 'changed')
     if (names.size > 0) this.#namesByKey.set(key, names)
     else this.#namesByKey.delete(key)
-    this.#queue.done(key)
+    schedule.end(key, change => outcome.expectations.some(({ made }) => made?.(change)))
   }
 
-  #schedule(key: string, { failure, requeueAfterMs }: Outcome, { aborted, overdue }: Reconciliation): void {
+  #conclude(key: string, { failure, requeueAfterMs }: Outcome, run: Reconciliation, waitedMs: number): void {
+    const { aborted, overdue, startedAt } = run
     this.#reconciles++
     if (failure || overdue) {
       this.#failures++
-      this.#queue.addRateLimited(key)
+      this.#schedule.failed(key)
       // The cause of an abort has been reported already.
-      if (failure && !aborted) this.#errors.report(callbackError(`reconcile of ${key}`, failure.thrown))
-      return
+      if (failure && !aborted) this.#errors.report(callbackError(`reconcile of ${key}`, failure.thrown, { key }))
+    } else {
+      this.#schedule.succeeded(key, requeueAfterMs)
     }
-    this.#queue.forget(key)
-    if (requeueAfterMs !== undefined) this.#queue.addAfter(key, Math.max(requeueAfterMs, 1))
+    const { onReconciled } = this.#options
+    if (!onReconciled) return
+    const outcome = overdue ? 'timeout' : failure ? 'error' : requeueAfterMs === undefined ? 'success' : 'requeue'
+    const report: Reconciled = { key, outcome, durationMs: this.#clock.now() - startedAt, waitedMs }
+    this.#errors.attempt('onReconciled', () => onReconciled(report))
   }
 
   /** Resolves to whether the object is then cached. */
@@ -265,7 +311,7 @@ class ReconcileLoop implements Controller {
   }
 
   async #drain(): Promise<void> {
-    const { drainTimeoutMs = 20_000, leaderElection } = this.#options
+    const { drainTimeoutMs = 20_000 } = this.#options
     const finish = async (): Promise<void> => {
       while (this.#active.size > 0) await new Promise<void>(resolve => (this.#wake = resolve))
       // What is left to wait for is late writes, and caches that other controllers go on using.
@@ -277,6 +323,6 @@ class ReconcileLoop implements Controller {
     this.#closeCaches()
     this.#stopped.abort()
     // With work or writes still at large, the next leader had better wait for the lease to run out.
-    if (this.#election !== leaderElection) await this.#election?.close({ release: drained })
+    await this.#leaveElection?.(drained)
   }
 }

@@ -2,12 +2,16 @@ import { closedError, invalidOption, VigilError } from '../api/errors.js'
 import type { AnyObject, Delivered } from '../api/objects.js'
 import { onAbort } from '../api/signals.js'
 import type { Caches } from './caches/caches.js'
+import { checkChild, ownedBy, viewOf } from './caches/views.js'
+import { controllerOf } from './helpers/owners.js'
+import type { OwnFinalizers } from './own-finalizers.js'
 import type { ControllerOptions, ReconcileContext } from './types.js'
 import { copyOf, type Expectation, WriteLog, type WriteLogParts } from './write-log.js'
 
-export interface ReconciliationParts extends Omit<WriteLogParts, 'signal'> {
+export interface ReconciliationParts extends Omit<WriteLogParts, 'signal' | 'admit'> {
   readonly caches: Caches
   readonly timeoutMs: number
+  readonly finalizers: OwnFinalizers
   /** Aborts the term's signal if its time is up. */
   checkTerm(): void
   onOverdue(error: VigilError): void
@@ -43,21 +47,29 @@ export class Reconciliation {
   }
 
   async run(key: string, object: Delivered<AnyObject>, reconcile: ControllerOptions['reconcile']): Promise<Outcome> {
-    const { caches, clock, timeoutMs, checkTerm, onOverdue } = this.#parts
+    const { caches, clock, timeoutMs, finalizers, checkTerm, onOverdue } = this.#parts
     const signal = (): AbortSignal => (checkTerm(), this.#controller.signal)
-    const writes = new WriteLog({ ...this.#parts, signal })
+    const { uid } = object.metadata
+    const admit = (groupKind: string, child: AnyObject): void => {
+      if (controllerOf(child)?.uid === uid) checkChild(caches.all, groupKind, child)
+    }
+    const writes = new WriteLog({ ...this.#parts, signal, admit })
     const context = {
       get signal() {
         return signal()
       },
       resource: resource => writes.resource(resource),
-      owned: resource => caches.owned(resource, object.metadata.uid).map(copyOf),
-      cache: resource => caches.viewOf(resource),
+      owned: resource => ownedBy(caches.all, resource, uid).map(copyOf),
+      cache: resource => viewOf(caches.all, resource),
     } as ReconcileContext
 
     this.#cancelDeadline = clock.setTimer(() => {
       const advice = 'Pass context.signal to whatever it waits for, or raise reconcileTimeoutMs.'
-      const error = new VigilError('VIGIL_TIMEOUT', `The reconcile of ${key} took more than ${timeoutMs} ms. ${advice}`)
+      const error = new VigilError(
+        'VIGIL_TIMEOUT',
+        `The reconcile of ${key} took more than ${timeoutMs} ms. ${advice}`,
+        { key },
+      )
       this.overdue = true
       this.#controller.abort(error)
       onOverdue(error)
@@ -66,7 +78,7 @@ export class Reconciliation {
 
     let result: Omit<Outcome, 'expectations'>
     try {
-      const requeueAfterMs = (await reconcile(copyOf(object), context))?.requeueAfterMs
+      const requeueAfterMs = (await reconcile(finalizers.lend(copyOf(object)), context))?.requeueAfterMs
       if (requeueAfterMs !== undefined && !(Number.isFinite(requeueAfterMs) && requeueAfterMs >= 0)) {
         throw invalidOption('requeueAfterMs must be a number of milliseconds from 0.')
       }
@@ -75,6 +87,7 @@ export class Reconciliation {
       result = { failure: { thrown } }
     }
     const expectations = await writes.end()
+    for (const expectation of expectations) finalizers.learn(object, expectation)
     this.#cancelDeadline()
     unsubscribe()
     return { ...result, expectations }

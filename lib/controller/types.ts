@@ -1,47 +1,94 @@
 import type { Clock } from '../api/clock.js'
 import type { VigilError } from '../api/errors.js'
 import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
-import type { Informer } from '../cache/types.js'
+import type { Indexer, Informer, InformerOptions } from '../cache/types.js'
 import type { Resource } from '../resource/reference.js'
 import type { ObjectKey, ResourceClient } from '../resource/writes-types.js'
-import type { WatchOptions } from '../watch/open.js'
+import type { Fields, Uninferred } from '../source/field-types.js'
+import type { Shard } from '../source/shard.js'
 import type { StaleReason, WatchStatus } from '../watch/types.js'
 import type { Election, ElectionOptions } from './election/types.js'
 import type { WorkQueueOptions } from './work-queue.js'
 
-export type Selection = Pick<
-  WatchOptions,
-  'namespace' | 'labelSelector' | 'fieldSelector' | 'metadataOnly' | 'omitManagedFields'
+/** What an informer takes, but for what would hide an object's metadata, and what serves the whole controller. */
+export type Selection<T extends KubeObject = AnyObject> = Omit<
+  InformerOptions<T>,
+  'transform' | 'table' | 'shard' | 'startAttempts' | 'onError' | 'signal' | 'clock' | 'indexes'
 >
 
-/** `namespace` defaults to the controller's. */
+/** An event of one of the caches. Its objects are shared. */
+export interface Change<T = AnyObject> {
+  readonly type: 'ADDED' | 'MODIFIED' | 'DELETED'
+  readonly object: Delivered<T>
+  /** Only in a `MODIFIED`. */
+  readonly previous?: Delivered<T>
+}
+
+/**
+ * A function whose first parameter is a `First`, unless it is annotated. The compiler takes the types of parameters
+ * from the first member alone, since the signatures of the second disagree.
+ */
+type Annotatable<First, Result, Rest extends unknown[] = []> =
+  | ((first: First, ...rest: Rest) => Result)
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars
+  | { (first: never, ...rest: Rest): Result; <_>(first: never, ...rest: Rest): Result }
+
+/** `namespace` and `namespaceSelector` default to the controller's. */
 export interface OwnedResource extends Selection {
   resource: Resource
+  /** Whether a change wakes anything. */
+  filter?: Annotatable<Change, boolean>
+  indexes?: Record<string, Annotatable<Delivered<AnyObject>, ReturnType<Indexer<never>>> | Fields[number]>
 }
 
 export interface WatchedResource extends OwnedResource {
   /** The objects to reconcile when this one changes. It is asked about the old state and the new. */
-  map(object: Delivered<AnyObject>): ObjectKey | readonly ObjectKey[] | undefined | null
+  map: Annotatable<Delivered<AnyObject>, ObjectKey | readonly ObjectKey[] | undefined | null, [context: MapContext]>
 }
 
-export interface ReconcileContext {
+export type CacheView<Stored> = Pick<Informer<Stored>, 'get' | 'list' | 'byIndex'>
+
+export interface MapContext {
+  /** The controller's caches of a resource, named as in its options. The objects are shared. */
+  cache<T extends KubeObject = AnyObject>(resource: Resource): CacheView<Delivered<T>>
+}
+
+export interface ReconcileContext extends MapContext {
   /** Aborts at the deadline, when the lease is lost, and when `close()` stops waiting. Writes are then refused. */
   readonly signal: AbortSignal
   /** Like `client.resource()`, but the next reconcile of this object waits until the caches have the writes. */
   resource<T extends KubeObject = AnyObject>(resource: Resource): ResourceClient<T>
   /** Copies of the cached objects that this one controls. Name the resource as in `owns`. */
   owned<T extends KubeObject = AnyObject>(resource: Resource): Delivered<T>[]
-  /** The controller's caches of a resource, named as in its options. The objects are shared: do not change them. */
-  cache<T extends KubeObject = AnyObject>(resource: Resource): Pick<Informer<Delivered<T>>, 'get' | 'list'>
 }
 
 export interface ReconcileResult {
   requeueAfterMs?: number
 }
 
-export interface ControllerOptions<T extends KubeObject = AnyObject> extends Selection {
+/** What `onReconciled` is told. */
+export interface Reconciled {
+  /** `namespace/name`, or `name`. */
+  readonly key: string
+  /** `requeue` is a success that returned `requeueAfterMs`. */
+  readonly outcome: 'success' | 'requeue' | 'error' | 'timeout'
+  readonly durationMs: number
+  /** From when it was due until it started. A backoff does not count. */
+  readonly waitedMs: number
+}
+
+export interface ControllerOptions<T extends KubeObject = AnyObject> extends Selection<Uninferred<T>> {
   /** Gets a copy of the cached object. If it throws, it is called again after a backoff. */
   reconcile(object: Delivered<T>, context: ReconcileContext): ReconcileResult | void | Promise<ReconcileResult | void>
+  /** One share of the reconciled objects. Each has a Lease of its own. */
+  shard?: Shard
+  /** Whether an add or a change reconciles the object. */
+  filter?: (change: Change<T>) => boolean
+  /** For `context.cache(resource).byIndex()`. */
+  indexes?: Record<string, Indexer<Delivered<T>> | Fields<Uninferred<T>>[number]>
+  /** Reconciles every object this often. */
+  resyncMs?: number
+  onReconciled?: (reconciled: Reconciled) => void
   /** A change to one of these reconciles the object that its controller owner reference names. */
   owns?: readonly (Resource | OwnedResource)[]
   watches?: readonly WatchedResource[]
@@ -56,7 +103,7 @@ export interface ControllerOptions<T extends KubeObject = AnyObject> extends Sel
   drainTimeoutMs?: number
   /** How long a write with an unknown outcome is given to appear. Default 5,000. */
   lateWriteMs?: number
-  /** The `maxLagMs` of every cache. With it, reconciles also pause for a cache that is merely `unproven`. */
+  /** For the reconciled resource's cache. With it, reconciles also pause for any cache that is merely `unproven`. */
   maxLagMs?: number
   /** Goes on reconciling while a cache is stale, whatever the reason. */
   reconcileWhileStale?: boolean
@@ -79,6 +126,8 @@ export interface StaleCache {
 export interface ControllerStatus {
   /** `standby` while another process leads, `syncing` until the caches are complete. */
   readonly phase: 'standby' | 'syncing' | 'running' | 'draining' | 'stopped'
+  /** Who held the Lease when it was last read. Null until it has been, while it is free, and with no election. */
+  readonly leader: string | null
   /** The earliest `staleSince` of its caches; null while all are current, or there are none. */
   readonly staleSince: number | null
   /** Of the caches that keep reconciles from starting, the one that has been stale longest; else null. */
@@ -97,7 +146,7 @@ export interface ControllerStatus {
 
 export interface Controller {
   readonly status: ControllerStatus
-  /** Resolves once it has closed, and rejects if it stopped because a cache could not start. */
+  /** Resolves once it has closed, and rejects if it stopped because a cache could not start, or the Lease is forbidden. */
   readonly done: Promise<void>
   /** Asks for a reconcile, for a cause outside the cluster. */
   enqueue(key: ObjectKey): void

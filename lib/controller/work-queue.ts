@@ -25,17 +25,49 @@ const rules = {
   clock: aClock,
 } as const
 
+/** While both lines have keys, one in this many comes from the slow line. */
+const slowShare = 10
+
+/** Keys, with when each came. */
+class Line<Key> {
+  readonly #since = new Map<Key, number>()
+  // A fresh iterator for each key would rescan the holes that earlier ones left.
+  #cursor: Iterator<[Key, number]> | undefined
+
+  get size(): number {
+    return this.#since.size
+  }
+
+  has(key: Key): boolean {
+    return this.#since.has(key)
+  }
+
+  add(key: Key, since: number): void {
+    if (!this.has(key)) this.#since.set(key, since)
+  }
+
+  delete(key: Key): void {
+    if (this.#since.delete(key) && this.size === 0) this.#cursor = undefined
+  }
+
+  shift(): [Key, number] {
+    const first = (this.#cursor ??= this.#since.entries()).next().value as [Key, number]
+    this.delete(first[0])
+    return first
+  }
+}
+
 /** Keys in order of arrival. A key is queued at most once, and is with at most one worker. */
 export class WorkQueue<Key = string> {
   readonly #clock: Clock
   readonly #baseDelayMs: number
   readonly #maxDelayMs: number
   readonly #bucket: TokenBucket
-  readonly #queued = new Set<Key>()
-  // A fresh iterator for each key would rescan the holes that earlier ones left.
-  #cursor: Iterator<Key> | undefined
-  /** Keys with a worker, and whether each was added again meanwhile. */
-  readonly #processing = new Map<Key, boolean>()
+  #fast = new Line<Key>()
+  #slow = new Line<Key>()
+  #slowPassedOver = 0
+  /** Keys with a worker: since when each was queued, and the line that it was added to again meanwhile. */
+  readonly #processing = new Map<Key, { since: number; again?: 'fast' | 'slow' }>()
   readonly #delayed = new Map<Key, { dueAt: number; cancel: () => void }>()
   readonly #failures = new Map<Key, number>()
   readonly #takers = new Takers<Key>(() => this.#take())
@@ -51,16 +83,32 @@ export class WorkQueue<Key = string> {
 
   /** The keys that a worker could take now. */
   get size(): number {
-    return this.#queued.size
+    return this.#fast.size + this.#slow.size
   }
 
   /** A key that is with a worker goes to the back when that worker is done. */
   add(key: Key): void {
     if (key === undefined) throw invalidOption('A key of a work queue cannot be undefined.')
     if (this.#closed) return
-    if (this.#processing.has(key)) return void this.#processing.set(key, true)
-    this.#queued.add(key)
+    const withWorker = this.#processing.get(key)
+    if (withWorker) return void (withWorker.again = 'fast')
+    this.#slow.delete(key)
+    this.#fast.add(key, this.#clock.now())
     this.#takers.serve()
+  }
+
+  /** @internal For a key with no change behind it. Others go ahead of it, but it does not starve. */
+  addUnhurried(key: Key): void {
+    if (this.#closed || this.#fast.has(key)) return
+    const withWorker = this.#processing.get(key)
+    if (withWorker) return void (withWorker.again ??= 'slow')
+    this.#slow.add(key, this.#clock.now())
+    this.#takers.serve()
+  }
+
+  /** @internal When a key that is with a worker was queued. */
+  queuedAt(key: Key): number | undefined {
+    return this.#processing.get(key)?.since
   }
 
   /** Of several delayed adds of one key, the earliest stands. */
@@ -103,25 +151,29 @@ export class WorkQueue<Key = string> {
   }
 
   done(key: Key): void {
-    const addedAgain = this.#processing.get(key)
+    const again = this.#processing.get(key)?.again
     this.#processing.delete(key)
-    if (addedAgain) this.add(key)
+    if (again === 'fast') this.add(key)
+    else if (again) this.addUnhurried(key)
   }
 
   /** Drops the keys that wait, and takes no more. */
   close(): void {
     this.#closed = true
     for (const { cancel } of this.#delayed.values()) cancel()
-    for (const keys of [this.#queued, this.#delayed, this.#failures]) keys.clear()
+    for (const keys of [this.#delayed, this.#failures]) keys.clear()
+    this.#fast = new Line()
+    this.#slow = new Line()
     this.#takers.serve()
   }
 
   #take(): IteratorResult<Key, undefined> | undefined {
     if (this.#closed) return done
-    if (this.#queued.size === 0) return (this.#cursor = undefined)
-    const key = (this.#cursor ??= this.#queued.values()).next().value as Key
-    this.#queued.delete(key)
-    this.#processing.set(key, false)
+    if (this.size === 0) return undefined
+    const isSlow = this.#slow.size > 0 && (this.#fast.size === 0 || ++this.#slowPassedOver === slowShare)
+    if (isSlow) this.#slowPassedOver = 0
+    const [key, since] = (isSlow ? this.#slow : this.#fast).shift()
+    this.#processing.set(key, { since })
     return { done: false, value: key }
   }
 }

@@ -6,11 +6,12 @@ import { aSignal } from '../api/options.js'
 import { markPartial, partialMarkOf } from '../api/partial.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
-import type { Entry } from '../resource/catalogue.js'
 import { apiVersionOf, parseResource, type Resource } from '../resource/reference.js'
 import type { CreateOptions, ObjectKey, ResourceClient } from '../resource/writes-types.js'
 import { resourceClient } from '../resource/writes.js'
 import { groupKindOf } from './helpers/owners.js'
+import { isMadeBy, shapeOf } from './own-changes.js'
+import type { Change } from './types.js'
 
 // As the server makes them: no vowels, so no words.
 const suffixChars = 'bcdfghjklmnpqrstvwxz2456789'
@@ -27,6 +28,10 @@ export interface Expectation {
   /** For a write whose outcome is unknown, when it failed. */
   readonly unknownSince?: number
   readonly isCreate?: boolean
+  /** For a write that succeeded: whether this change in a cache is its own. */
+  readonly made?: (change: Change) => boolean
+  /** Those that its body named. */
+  readonly finalizers?: readonly string[]
 }
 
 /** The generated names of creates whose outcome is still unknown, each with the series that it belongs to. */
@@ -39,12 +44,17 @@ export interface WriteLogParts {
   readonly names: UnsettledNames
   /** The reconcile's signal, brought up to date with the clock. */
   signal(): AbortSignal
+  /** May refuse an object that is about to be created or applied. */
+  admit(groupKind: string, object: AnyObject): void
 }
 
-/** A resource, with what discovery said of it before the latest request. */
-interface Target {
-  readonly namespace: string | undefined
-  entry?: Entry
+/** One write, as its caller gave it. */
+interface Write<Options, Result> {
+  readonly verb: 'create' | 'update' | 'apply' | 'patch' | 'delete'
+  readonly key: Partial<ObjectKey> | undefined
+  readonly body?: object
+  readonly options: Options | undefined
+  send(objects: ResourceClient, options: Options): Promise<Result>
 }
 
 /** The writes of one reconcile. */
@@ -60,28 +70,46 @@ export class WriteLog {
 
   resource(resource: Resource): ResourceClient {
     const { transport, closing, clock } = this.#parts
-    const { label, namespace } = parseResource(resource)
-    const target: Target = { namespace }
-    const inner = resourceClient(transport, resource, closing, clock, entry => (target.entry = entry))
-    const create: ResourceClient['create'] = (object, options) =>
-      this.#write(target, object?.metadata, options, own => inner.create(object, own), !options?.subresource)
+    const { label } = parseResource(resource)
+    const create: ResourceClient['create'] = (body, options) =>
+      this.#write(resource, {
+        verb: 'create',
+        key: body?.metadata,
+        body,
+        options,
+        send: (to, own) => to.create(body, own),
+      })
     return {
-      get: (key, options) => this.#bounded(options, own => inner.get(key, own)),
+      get: (key, options) =>
+        this.#bounded(options, own => resourceClient(transport, resource, closing, clock).get(key, own)),
       create: this.#tracked((object, options) =>
         object?.metadata?.generateName && !object.metadata.name && !options?.dryRun
           ? this.#createNamed(label, object, named => create(named, options))
           : create(object, options),
       ),
-      update: this.#tracked((object, options) =>
-        this.#write(target, object?.metadata, options, own => inner.update(object, own)),
+      update: this.#tracked((body, options) =>
+        this.#write(resource, {
+          verb: 'update',
+          key: body?.metadata,
+          options,
+          send: (to, own) => to.update(body, own),
+        }),
       ),
-      apply: this.#tracked((object, options) =>
-        this.#write(target, object?.metadata, options, own => inner.apply(object, own)),
+      apply: this.#tracked((body, options) =>
+        this.#write(resource, {
+          verb: 'apply',
+          key: body?.metadata,
+          body,
+          options,
+          send: (to, own) => to.apply(body, own),
+        }),
       ),
-      patch: this.#tracked((key, patch, options) =>
-        this.#write(target, key, options, own => inner.patch(key, patch, own)),
+      patch: this.#tracked((key, body, options) =>
+        this.#write(resource, { verb: 'patch', key, body, options, send: (to, own) => to.patch(key, body, own) }),
       ),
-      delete: this.#tracked((key, options) => this.#write(target, key, options, own => inner.delete(key, own))),
+      delete: this.#tracked((key, options) =>
+        this.#write(resource, { verb: 'delete', key, options, send: (to, own) => to.delete(key, own) }),
+      ),
     }
   }
 
@@ -123,38 +151,44 @@ export class WriteLog {
     }
   }
 
-  async #write<Result, Options extends CreateOptions>(
-    target: Target,
-    key: Partial<ObjectKey> | undefined,
-    options: Options | undefined,
-    send: (options: Options) => Promise<Result>,
-    isCreate = false,
+  async #write<Result extends object, Options extends CreateOptions>(
+    resource: Resource,
+    { verb, key, body, options, send }: Write<Options, Result>,
   ): Promise<Result> {
     if (this.#ended) {
       const message = 'The reconcile has returned, so its context takes no more writes. Await each one.'
       throw new VigilError('VIGIL_CLOSED', message, { mayHaveApplied: false })
     }
-    if (!key?.name || options?.dryRun) return this.#bounded(options, send)
-    // Read now, since the caller may reuse its key and options for the next write.
-    const { name } = key
-    const namespace = key.namespace || target.namespace
-    const isOwnKind = (options?.subresource ?? 'status') === 'status'
-    const expect = (result?: { gone?: boolean; metadata?: object }, doubt?: Partial<Expectation>): void => {
-      const { entry } = target
-      if (!entry) return
+    const { transport, closing, clock, admit } = this.#parts
+    // Read now, since the caller may reuse its key, body and options for the next write.
+    const { name, namespace: given } = { ...key }
+    const { subresource, dryRun } = { ...options }
+    const shape = shapeOf(body)
+    const named = (shape as AnyObject | undefined)?.metadata
+    const isCreate = verb === 'create' && !subresource
+    let target: { groupKind: string; namespace: string | undefined } | undefined
+    const objects = resourceClient(transport, resource, closing, clock, entry => {
       const groupKind = groupKindOf({ apiVersion: apiVersionOf(entry), kind: entry.kind })
-      const metadata = { ...copyOf(result?.metadata), name, namespace: entry.namespaced ? namespace : undefined }
-      const written = { gone: result?.gone, metadata }
-      this.#expectations.push({ groupKind, written, ...doubt })
+      const namespace = entry.namespaced ? given || parseResource(resource).namespace : undefined
+      const metadata = { ...named, namespace }
+      if (isCreate || (verb === 'apply' && !subresource)) admit(groupKind, { metadata })
+      target = { groupKind, namespace }
+    })
+    const expect = (result?: { gone?: boolean; metadata?: object }, doubt?: Partial<Expectation>): void => {
+      if (!target || !name || dryRun) return
+      const { groupKind, namespace } = target
+      const written = { gone: result?.gone, metadata: { ...copyOf(result?.metadata), name, namespace } }
+      const made = result && ((change: Change) => isMadeBy(written, isCreate ? undefined : shape, change))
+      this.#expectations.push({ groupKind, written, made, finalizers: named?.finalizers ?? undefined, ...doubt })
     }
     try {
-      const result = await this.#bounded(options, send)
+      const result = await this.#bounded(options, own => send(objects, own))
       // Other subresources answer with a kind of their own.
-      expect(isOwnKind ? (result as object) : undefined)
+      expect((subresource ?? 'status') === 'status' ? result : undefined)
       return result
     } catch (thrown) {
       const { code, mayHaveApplied } = thrown as VigilError
-      if (mayHaveApplied) expect(undefined, { unknownSince: this.#parts.clock.now(), isCreate })
+      if (mayHaveApplied) expect(undefined, { unknownSince: clock.now(), isCreate })
       else if (signsOfOldCache.includes(code)) expect()
       throw thrown
     }

@@ -1,4 +1,4 @@
-import type { AnyObject, Delivered, KubeObject } from '../api/objects.js'
+import type { AnyObject, Delivered, KubeObject, StandardMeta } from '../api/objects.js'
 
 /** Names one object. An object's own `metadata` will do. */
 export interface ObjectKey {
@@ -69,6 +69,24 @@ export interface Deletion<T = AnyObject> {
 /** `T` with every field optional, at any depth. */
 export type DeepPartial<T> = T extends Date ? T : T extends object ? { [Field in keyof T]?: DeepPartial<T[Field]> } : T
 
+/** Some of a value's fields. `null` removes one, and a `$` key is a directive of a strategic patch. */
+type Changes<T> = unknown extends T
+  ? T
+  : T extends Date
+    ? Date | string
+    : T extends number
+      ? T | bigint
+      : T extends readonly (infer Element)[]
+        ? readonly Changes<Element>[]
+        : T extends object
+          ? string extends keyof T
+            ? { [key: string]: Changes<T[string]> | null | undefined }
+            : { [Field in keyof T]?: Changes<T[Field]> | null } & { [directive: `$${string}`]: unknown }
+          : T
+
+/** A merge or strategic patch to a `T`. Any object will do for a `T` that has any field. */
+export type Patch<T> = string extends keyof T ? object : Changes<Omit<T, 'metadata'> & { metadata?: StandardMeta }>
+
 /** Reads and writes single objects of one resource. A failed write's error has `mayHaveApplied`. */
 export interface ResourceClient<T extends KubeObject = AnyObject> {
   /** Asks the server, and gives undefined for a 404. */
@@ -79,7 +97,11 @@ export interface ResourceClient<T extends KubeObject = AnyObject> {
   update(object: T, options?: UpdateOptions): Promise<Delivered<T>>
   /** Server-side apply: `object` holds every field that this manager cares about, and no other. */
   apply(object: DeepPartial<T>, options: ApplyOptions): Promise<Delivered<T>>
-  patch(key: ObjectKey, patch: object, options?: PatchOptions): Promise<Delivered<T>>
+  patch(
+    key: ObjectKey,
+    patch: Patch<T> | { metadata: Changes<StandardMeta> } | readonly object[],
+    options?: PatchOptions,
+  ): Promise<Delivered<T>>
   /** Fails with `VIGIL_NOT_FOUND` if there is no such object. */
   delete(key: ObjectKey, options?: DeleteOptions): Promise<Deletion<T>>
 }

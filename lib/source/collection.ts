@@ -15,13 +15,14 @@ import {
 } from '../api/transport.js'
 import { discover } from '../resource/discovery.js'
 import { apiVersionOf, type Location, pathOf, type ResourceRef } from '../resource/reference.js'
-import type { FrameReader } from '../wire/frame-reader.js'
-import type { ListDecoder } from '../wire/list.js'
-import type { DecodeOptions, Parser } from '../wire/options.js'
+import type { DecodeOptions } from '../wire/options.js'
+import { isKept } from './field-paths.js'
+import { parsedBy, parserOf } from './fields.js'
 import type { ListBudget } from './list-budget.js'
 import type { ObjectType } from './named.js'
 import { shardSelector } from './shard.js'
-import type { Admission, SelectOptions } from './types.js'
+import { tableRepresentation } from './table.js'
+import type { Admission, Representation, SelectOptions } from './types.js'
 
 export interface RequestDraft {
   path: string
@@ -30,16 +31,6 @@ export interface RequestDraft {
 }
 
 export type RequestPurpose = 'list' | 'watch' | 'probe'
-
-/** @internal Another form in which to ask for objects, or to decode them. */
-export interface Representation {
-  readonly accept?: string
-  readonly List: typeof ListDecoder
-  readonly Frames: typeof FrameReader
-  readonly parser?: Parser
-  /** The option for which it leaves something out. */
-  readonly partial?: PartialMark['by']
-}
 
 /** @internal What a collection shares with the others of its client, or of its watch. */
 export interface Sharing {
@@ -73,6 +64,7 @@ export class Collection {
   readonly ref: ResourceRef
   readonly options: Options
   readonly sharing: Sharing
+  readonly as: Representation | undefined
   readonly namespace: string | undefined
   readonly clock: Clock
   readonly limits: Readonly<Limits>
@@ -98,8 +90,11 @@ export class Collection {
     this.idleTimeoutMs = options.idleTimeoutMs ?? defaultIdleTimeoutMs
     this.listener = listener
     if (ref.by === 'location') this.location = ref
-    const by = options.metadataOnly ? 'metadataOnly' : sharing.as?.partial
-    this.mark = by && Object.freeze({ by })
+    this.as = sharing.as ?? representationOf(options)
+    const { fields, metadataOnly } = options
+    const by = metadataOnly && !fields ? 'metadataOnly' : this.as?.partial
+    this.mark =
+      by && Object.freeze({ by, ...(fields && isKept(fields, 'metadata.finalizers') && { hasFinalizers: true }) })
   }
 
   /** For messages: `pods in namespace "web"`. */
@@ -109,8 +104,7 @@ export class Collection {
   }
 
   get decodeOptions(): DecodeOptions {
-    const { as, decode } = this.sharing
-    return { omitManagedFields: this.options.omitManagedFields, parser: as?.parser, decode }
+    return { omitManagedFields: this.options.omitManagedFields, parser: this.as?.parser, decode: this.sharing.decode }
   }
 
   get selectors(): Query {
@@ -136,11 +130,15 @@ export class Collection {
     if (location.namespaced === false && this.sharing.budget) {
       throw invalidOption(`Option "namespace" cannot be a list, since ${ref.label} do not live in namespaces.`)
     }
-    if (location.kind) this.type = { apiVersion: apiVersionOf(location), kind: location.kind }
-    if (this.mark && this.mark.by !== 'fields' && location.kind) {
-      this.mark = Object.freeze({ by: this.mark.by, type: this.type })
-    }
     this.sharing.onLocated?.(location)
+    return this.#settleAt(location)
+  }
+
+  #settleAt(location: Location): Location {
+    if (location.kind) {
+      const type = (this.type = { apiVersion: apiVersionOf(location), kind: location.kind })
+      if (this.options.metadataOnly || this.options.table) this.mark = Object.freeze({ ...this.mark!, type })
+    }
     return (this.location = location)
   }
 
@@ -154,8 +152,8 @@ export class Collection {
     const pinned = ref.by === 'kind' || ref.name.endsWith(`.${before.version}.${before.group}`)
     const same = pinned ? ref : { ...ref, name: `${before.plural}.${before.group}` }
     try {
-      this.location = await discover(this.transport, same, { clock, signal, idleTimeoutMs, fresh: true, exact: true })
-      return this.location.version === before.version ? 'same' : 'elsewhere'
+      const now = await discover(this.transport, same, { clock, signal, idleTimeoutMs, fresh: true, exact: true })
+      return this.#settleAt(now).version === before.version ? 'same' : 'elsewhere'
     } catch (error) {
       return (error as VigilError).code === 'VIGIL_UNKNOWN_RESOURCE' ? 'gone' : 'same'
     }
@@ -182,7 +180,7 @@ export class Collection {
     const metadataOnly = purpose === 'probe' || this.options.metadataOnly
     const accept = metadataOnly
       ? acceptMetadata(`PartialObjectMetadata${query.watch ? '' : 'List'}`)
-      : (this.sharing.as?.accept ?? 'application/json')
+      : (this.as?.accept ?? 'application/json')
     const standard = { path: pathOf(this.location!, { namespace }), query, headers: { accept } }
     const shaped = listener?.shape(standard, purpose) ?? standard
     // A streaming list is a watch to the transport.
@@ -216,6 +214,12 @@ export class Collection {
     if (chunk) this.listener?.heard(chunk.length)
     return chunk
   }
+}
+
+/** @internal */
+export function representationOf(options: SelectOptions): Representation | undefined {
+  if (options.fields) return parsedBy(parserOf(options.fields), true)
+  return options.table ? tableRepresentation(options) : undefined
 }
 
 export function notWatchable(why: string): VigilError {

@@ -71,12 +71,14 @@ type Identity =
 export type Selected<T, F extends Fields<T>> =
   Fields<T> extends F ? T : string extends F[number] ? T : Kept<T, Split<F[number]> | Identity>
 
-export type TopKeys<F> = F extends readonly (infer Path)[] ? FirstOf<Split<Path> | Identity> : never
-
 /** `F` is inferred only when no type argument is given, and is `never` otherwise. */
 export type Narrowed<T, F extends Fields<T>> = [F] extends [never] ? T : Selected<T, F>
 
-export interface FieldsOption<T, F> {
-  /** Builds only these. For a type of just these fields, give `Selected<V1Pod, typeof fields>` as the object's type. */
+/** A path in an option. Options that were typed with no `T` must still suit a call that gives one. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+export type FieldPath<T> = string extends keyof T ? any : Fields<Uninferred<T>>[number]
+
+/** Lets a call infer its fields. */
+export interface InferredFields<T, F> {
   fields?: F | Fields<Uninferred<T>>
 }

@@ -1,13 +1,11 @@
-import { invalidOption } from '../api/errors.js'
 import type { AnyObject } from '../api/objects.js'
 import { joinBriefly, textOf } from '../wire/bytes.js'
 import { FrameReader } from '../wire/frame-reader.js'
 import { ListDecoder } from '../wire/list.js'
 import type { Parser } from '../wire/options.js'
 import { project, selectionOf } from '../wire/projection.js'
-import type { Representation } from './collection.js'
-import { checkPath, identity, type Path } from './field-paths.js'
-import type { SelectOptions } from './types.js'
+import { identity, type Path } from './field-paths.js'
+import type { Representation } from './types.js'
 
 export function parseWhole(pieces: readonly Uint8Array[]): AnyObject {
   const bytes = joinBriefly(pieces)
@@ -30,15 +28,4 @@ export function parserOf(fields: readonly Path[]): Parser {
 
 export function parsedBy(parser: Parser, hasFields: boolean): Representation {
   return { List: ListDecoder, Frames: FrameReader, parser, partial: hasFields ? 'fields' : undefined }
-}
-
-/** @internal With option `fields`: builds nothing else. */
-export function fieldsRepresentation(
-  options: SelectOptions & { fields?: readonly Path[]; table?: boolean },
-): Representation | undefined {
-  const { fields, table } = options
-  if (!fields) return undefined
-  if (table) throw invalidOption('Option "table" gives only metadata and cells. Leave out "fields".')
-  for (const path of fields) checkPath(path, options)
-  return parsedBy(parserOf(fields), true)
 }

@@ -55,7 +55,7 @@ export function standardSource(
 }
 
 function framesOf(collection: Collection, body: Guard<Uint8Array>): AsyncIterableIterator<WatchFrame[], undefined> {
-  const Frames = collection.sharing.as?.Frames ?? FrameReader
+  const Frames = collection.as?.Frames ?? FrameReader
   const reader = new Frames(() => collection.read(body), collection.limits, collection.decodeOptions)
   return iteratorOver(
     () => reader.next(),

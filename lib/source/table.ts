@@ -1,11 +1,9 @@
 import { acceptMetadata } from '../api/consistent-read.js'
-import { invalidOption } from '../api/errors.js'
 import type { AnyObject, KubeObject, StandardMeta, WatchFrame } from '../api/objects.js'
 import { FrameReader } from '../wire/frame-reader.js'
 import { ListDecoder, type ListItem } from '../wire/list.js'
 import { dropManagedFields } from '../wire/managed-fields.js'
-import type { Representation } from './collection.js'
-import type { SelectOptions } from './types.js'
+import type { Representation, SelectOptions } from './types.js'
 
 export interface TableColumn {
   name: string
@@ -34,10 +32,7 @@ const nameAndAge: TableColumn[] = [
 ]
 
 /** @internal With option `table`: asks for the server's Table, and decodes each of its rows as an object. */
-export function tableRepresentation(options: SelectOptions & { table?: boolean }): Representation | undefined {
-  const { table, metadataOnly, omitManagedFields } = options
-  if (!table) return undefined
-  if (metadataOnly) throw invalidOption('Option "table" gives only metadata and cells. Leave out "metadataOnly".')
+export function tableRepresentation({ omitManagedFields }: SelectOptions): Representation {
   // An informer freezes them.
   const ownColumns = nameAndAge.map(column => ({ ...column }))
   /** With no columns, the server has no Table and has sent the object itself. */

@@ -1,19 +1,38 @@
 import type { Clock } from '../api/clock.js'
 import type { VigilError } from '../api/errors.js'
 import type { AnyObject, WatchFrame } from '../api/objects.js'
+import type { PartialMark } from '../api/partial.js'
+import type { FrameReader } from '../wire/frame-reader.js'
+import type { ListDecoder } from '../wire/list.js'
+import type { Parser } from '../wire/options.js'
+import type { FieldPath } from './field-types.js'
 import type { Shard } from './shard.js'
 
 /** Which objects, and in what form. */
-export interface SelectOptions {
+export interface SelectOptions<T = AnyObject> {
   name?: string
   labelSelector?: string
   fieldSelector?: string
   shard?: Shard
   metadataOnly?: boolean
   omitManagedFields?: boolean
+  /** Builds only these. For a type of just these fields, give `Selected<V1Pod, typeof fields>` as the object's type. */
+  fields?: readonly FieldPath<T>[]
+  /** Gives a `TableRow`, with the server's own columns, in place of each object. */
+  table?: boolean
   pageSize?: number
   idleTimeoutMs?: number
   signal?: AbortSignal
+}
+
+/** @internal Another form in which to ask for objects, or to decode them. */
+export interface Representation {
+  readonly accept?: string
+  readonly List: typeof ListDecoder
+  readonly Frames: typeof FrameReader
+  readonly parser?: Parser
+  /** The option for which it leaves something out. */
+  readonly partial?: PartialMark['by']
 }
 
 /** Some of a list's objects. The last batch that has a version gives the version of the whole list. */

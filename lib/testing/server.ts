@@ -8,8 +8,9 @@ import { Kubelet } from './node/kubelet.js'
 import { startRelay } from './relay.js'
 import { Replicas } from './replicas.js'
 import { route } from './handlers/router.js'
+import { definitionIn, isCrd } from './storage/custom.js'
 import { Store } from './storage/store.js'
-import type { LoggedRequest, StoredObject, TestServer, TestServerOptions } from './types.js'
+import type { LoggedRequest, ResourceDefinition, StoredObject, TestServer, TestServerOptions } from './types.js'
 import { present } from './handlers/views.js'
 import { Watches } from './handlers/watches.js'
 
@@ -18,6 +19,7 @@ const maxLoggedRequests = 1000
 /** Starts an in-process Kubernetes API server on a free loopback port. */
 export async function startTestServer(options: TestServerOptions = {}): Promise<TestServer> {
   checkOptions('startTestServer', options)
+  const { documentsIn } = await import('./manifests.js')
   const store = new Store(options)
   const replicas = new Replicas(store)
   const watches = new Watches(store, replicas, options)
@@ -98,9 +100,12 @@ export async function startTestServer(options: TestServerOptions = {}): Promise<
         },
       }
     },
-    addResource(definition) {
-      checkOptions('addResource', definition)
-      watches.endAll(store.define(definition))
+    addResource(given) {
+      const crds = (typeof given === 'string' ? documentsIn(given) : [given]).filter(isCrd)
+      if (!crds[0] && typeof given === 'string') throw new TypeError('The YAML holds no CustomResourceDefinition.')
+      if (!crds[0]) checkOptions('addResource', given)
+      const definitions = crds[0] ? crds.map(definitionIn) : [given as ResourceDefinition]
+      for (const definition of definitions) watches.endAll(store.define(definition))
     },
     removeResource(resource) {
       const collection = store.collection(resource)

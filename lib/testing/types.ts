@@ -190,8 +190,11 @@ export interface TestServer {
   /** Sends the current version to the watches that allow bookmarks. */
   bookmark(): void
   snapshot(): Snapshot
-  /** Serves a custom resource. Adding one again, in another version say, keeps its objects and ends its watches. */
-  addResource(definition: ResourceDefinition): void
+  /**
+   * Serves a custom resource: one described here, a CustomResourceDefinition, or each that a YAML text holds.
+   * Adding one again, in another version say, keeps its objects and ends its watches.
+   */
+  addResource(definition: ResourceDefinition | { kind?: string; spec?: object } | string): void
   /** Deletes its objects, then ends its watches. */
   removeResource(resource: string): void
 

@@ -70,6 +70,8 @@ class NodeTransport implements Transport {
   readonly #pool: CheckedPool
   /** Connections that each serve one upgrade. */
   readonly #upgrades: Pool
+  /** Connections on which no list or stream can be in the way. */
+  readonly #urgent: Pool
   readonly #authenticator: Authenticator
   readonly #closing = new AbortController()
 
@@ -96,20 +98,25 @@ class NodeTransport implements Transport {
       send: (request, dispatch) => this.#send(request, dispatch),
     })
     this.#upgrades = new Pool(dialer.forUpgrades(), clock)
+    this.#urgent = new Pool(dialer, clock)
     this.#authenticator = parts.authenticator ?? createAuthenticator(options, clock)
     // A failure here reaches the next request, which asks again.
     this.#authenticator.onChange(() => void this.#identity(undefined).catch(() => {}))
   }
 
   get status(): TransportStatus {
-    const [{ dials, streams, sessions }, upgrades] = [this.#pool.status, this.#upgrades.status]
-    return { dials, streams: streams + upgrades.streams, sessions: [...sessions, ...upgrades.sessions] }
+    const all = this.#pools.map(({ status }) => status)
+    const streams = all.reduce((sum, each) => sum + each.streams, 0)
+    return { dials: all[0]!.dials, streams, sessions: all.flatMap(each => each.sessions) }
   }
 
   request(given: TransportRequest): Promise<RawResponse> {
-    return this.#send(given, (request, exchange) =>
-      (request.upgrade ? this.#upgrades : this.#pool).send(request, exchange),
-    )
+    const pool = given?.urgent ? this.#urgent : given?.upgrade ? this.#upgrades : this.#pool
+    const response = this.#send(given, (request, exchange) => pool.send(request, exchange))
+    // No check watches over these connections, so any failure leaves the replica behind them.
+    const moveOn = (): void => pool.moveOn()
+    if (pool === this.#urgent) response.then(({ status }) => status >= 500 && moveOn(), moveOn)
+    return response
   }
 
   async identify(): Promise<ClusterIdentity> {
@@ -127,9 +134,12 @@ class NodeTransport implements Transport {
 
   async close(): Promise<void> {
     this.#closing.abort()
-    this.#pool.close()
-    this.#upgrades.close()
+    for (const pool of this.#pools) pool.close()
     this.#authenticator.close()
+  }
+
+  get #pools(): Pool[] {
+    return [this.#pool, this.#upgrades, this.#urgent]
   }
 
   async #send(given: TransportRequest, dispatch: Dispatch): Promise<RawResponse> {
@@ -186,8 +196,7 @@ class NodeTransport implements Transport {
 
   async #identity(signal: AbortSignal | undefined): Promise<Identity> {
     const identity = await this.#wait(this.#authenticator.current(), signal)
-    this.#pool.present(identity)
-    this.#upgrades.present(identity)
+    for (const pool of this.#pools) pool.present(identity)
     return identity
   }
 

@@ -58,6 +58,12 @@ export class Pool implements ConnectionOwner {
     this.#dialIfNeeded()
   }
 
+  /** Starts over, with other addresses first. */
+  moveOn(): void {
+    for (const { stack } of this.#connections) this.#dialer.suspect(stack)
+    this.drain()
+  }
+
   send(request: Outgoing, exchange: Exchange): void {
     if (exchange.finished) return
     const connection = this.choose()

@@ -13,7 +13,7 @@ import { Driver } from './driver.js'
 import { checkHonourable, checkOneAtATime, openCheckpoint, selectionOf } from './events/checkpoint.js'
 import { Journal } from './events/journal.js'
 import { Outbox } from './events/outbox.js'
-import { chunksOf, draftOf, seal } from './events/sealing.js'
+import { chunksOf, seal } from './events/sealing.js'
 import { FreshnessDriver } from './freshness/driver.js'
 import { GuardedHooks, type Hooks } from './hooks.js'
 import { ackWindowOf, checkAck, checkListener, checkMachineOptions, machineRules } from './options.js'
@@ -37,7 +37,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   #started = false
   #iterated = false
 
-  constructor(transport: Transport, resource: Resource, givenOptions: MachineOptions = {}) {
+  constructor(transport: Transport, resource: Resource, givenOptions: MachineOptions<T> = {}) {
     const { owner = {}, ...checked } = { ...givenOptions }
     checkOptions('a watch', givenOptions?.owner ? checked : givenOptions, machineRules)
     const { resumeFrom, ...options } = checked
@@ -89,7 +89,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     this.#driver = new Driver(this.#parts, hooks, transition => this.#observe(transition), state)
     if (!options.ack && !owner.differs && !owner.onOffer) this.#overlap = new Overlap()
     owner.restart = () => this.#driver.relist('requested', true)
-    owner.draft = event => this.#draftAsOverridden(event as WatchEvent<T>)
+    owner.draft = event => this.#draft(event as WatchEvent<T>)
   }
 
   /** Decides what a failure leads to. It also sees each 410, for which the default is `relist`. */
@@ -137,7 +137,7 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
   }
 
   checkpointChunks(event?: WatchEvent<T>): AsyncIterable<string> {
-    return chunksOf(this.#draftAsOverridden(event), this.#parts.collection.clock)
+    return chunksOf(this.#draft(event), this.#parts.collection.clock)
   }
 
   ack(event: WatchEvent<T>): void {
@@ -181,18 +181,19 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
     return this.#parts.journal.deliveredVersion(true)
   }
 
+  /** @internal */
+  statusIn(): WatchStatus {
+    return this.status
+  }
+
   #draft(event: WatchEvent<T> | undefined): Draft {
     const { options, collection, journal } = this.#parts
     // A subclass that drops or replaces events hides which ones the consumer has had.
-    const isPlain = !overrides(this, 'next') && !options.ack
+    const isPlain = !overridesNext(this) && !options.ack
     checkOneAtATime(this.#overlap)
     if (isPlain) checkHonourable(event as WatchEvent | undefined, journal.outbox.recent)
     const scope = { namespace: collection.namespace ?? null, ...journal.snapshot(event) }
     return { ...this.#origin.origin, selection: selectionOf(options), scopes: [scope] }
-  }
-
-  #draftAsOverridden(event: WatchEvent<T> | undefined): Draft {
-    return overrides(this, 'checkpoint') ? draftOf(this.checkpoint(event)) : this.#draft(event)
   }
 
   #start(): void {
@@ -238,6 +239,6 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
 }
 
 // Outside the class, since the build would rename a class that names itself.
-function overrides(machine: { next: unknown; checkpoint: unknown }, method: 'next' | 'checkpoint'): boolean {
-  return machine[method] !== WatchMachine.prototype[method]
+function overridesNext(machine: { next: unknown }): boolean {
+  return machine.next !== WatchMachine.prototype.next
 }

@@ -1,12 +1,11 @@
 import { invalidOption } from '../api/errors.js'
 import type { AnyObject, KubeObject } from '../api/objects.js'
-import { aBoolean, aText, checkOptions, type Rule } from '../api/options.js'
+import { checkOptions, type Rule } from '../api/options.js'
 import type { Transport } from '../api/transport.js'
 import { defaultLimits } from '../api/limits.js'
-import { fieldsRule, type Path } from '../source/field-paths.js'
-import { fieldsRepresentation, parsedBy } from '../source/fields.js'
+import { parsedBy } from '../source/fields.js'
 import { ListBudget } from '../source/list-budget.js'
-import { tableRepresentation } from '../source/table.js'
+import { representationOf } from '../source/collection.js'
 import type { Parser } from '../wire/options.js'
 import { openCheckpoint } from './events/checkpoint.js'
 import { draftOf, seal } from './events/sealing.js'
@@ -14,9 +13,9 @@ import { WatchMachine } from './machine.js'
 import { Member } from './merged/member.js'
 import { SelectedNamespaces } from './merged/selected-namespaces.js'
 import { MergedWatch } from './merged/merged-watch.js'
-import { checkMachineOptions, machineRules, namespacesRule } from './options.js'
+import { checkMachineOptions, checkSelection, listRules, machineRules } from './options.js'
 import { parseResource, type Resource } from '../resource/reference.js'
-import type { Checkpoint, MachineOptions, Owner, Watch } from './types.js'
+import type { Checkpoint, ListOptions, MachineOptions, Owner, Watch } from './types.js'
 
 export type MachineClass<T extends KubeObject = AnyObject> = new (
   transport: Transport,
@@ -30,13 +29,8 @@ export type MachineFactory<T extends KubeObject = AnyObject> = (
   options: MachineOptions,
 ) => WatchMachine<T> | WatchMachine
 
-export interface WatchOptions<T extends KubeObject = AnyObject> extends Omit<MachineOptions, 'namespace' | 'owner'> {
-  /** Omitted means all; a list means several as one. */
-  namespace?: string | readonly string[]
-  /** Follows the namespaces that match this label selector, as they come and go. */
-  namespaceSelector?: string
-  /** Gives a `TableRow`, with the server's own columns, in place of each object. */
-  table?: boolean
+export interface WatchOptions<T extends KubeObject = AnyObject>
+  extends Omit<MachineOptions<T>, 'namespace' | 'owner'>, ListOptions<T> {
   /** A subclass of `WatchMachine`, or a factory that is called once per namespace. */
   machine?: MachineClass<T> | MachineFactory<T>
 }
@@ -46,14 +40,7 @@ const aMachine: Rule = [
   value => typeof value === 'function' && (isMachine(value.prototype) || !/^class\b/.test(String(value))),
 ]
 
-export const watchRules = {
-  ...machineRules,
-  namespace: namespacesRule,
-  namespaceSelector: aText,
-  table: aBoolean,
-  fields: fieldsRule,
-  machine: aMachine,
-}
+export const watchRules = { ...machineRules, ...listRules, machine: aMachine }
 
 // By shape and not by `instanceof`: a subclass may come from the other module format's copy.
 const isMachine = (value: unknown): boolean => typeof (value as Watch | undefined)?.checkpoint === 'function'
@@ -65,21 +52,15 @@ export const wholeParser: unique symbol = Symbol()
 export function openWatch(
   transport: Transport,
   resource: Resource,
-  options: WatchOptions & { fields?: readonly Path[]; [wholeParser]?: Parser },
+  options: WatchOptions & { [wholeParser]?: Parser },
   caller: Owner,
 ): Watch {
   checkOptions('a watch', options, watchRules)
-  const {
-    machine = WatchMachine,
-    namespace,
-    namespaceSelector,
-    table,
-    fields,
-    [wholeParser]: parser,
-    ...shared
-  } = options
-  const as = fieldsRepresentation(options) ?? tableRepresentation(options)
-  const owner = { as: parser ? { ...(as ?? parsedBy(parser, false)), parser } : as, ...caller }
+  const ref = parseResource(resource)
+  checkSelection(ref, options)
+  const { machine = WatchMachine, namespace, namespaceSelector, [wholeParser]: parser, ...shared } = options
+  const as = parser && { ...(representationOf(options) ?? parsedBy(parser, false)), parser }
+  const owner = { as, ...caller }
   const build = (own: MachineOptions): WatchMachine => {
     const built = isMachine(machine.prototype)
       ? new (machine as MachineClass)(transport, resource, { ...shared, ...own })
@@ -107,10 +88,6 @@ export function openWatch(
   )
   if (!namespaceSelector) return new MergedWatch(shared, members, transport.host)
 
-  const ref = parseResource(resource)
-  if ((namespace ?? ref.namespace) !== undefined) {
-    throw invalidOption('Option "namespaceSelector" chooses the namespaces. Name none beside it.')
-  }
   checkMachineOptions(ref, { ...shared, namespace: 'each' })
   const { clock, signal, onError, startAttempts, idleTimeoutMs, maxLagMs, pollIntervalMs } = shared
   const namespaces = new WatchMachine(transport, '/api/v1/namespaces', {

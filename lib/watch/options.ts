@@ -1,11 +1,12 @@
 import { invalidOption } from '../api/errors.js'
 import { isRecord } from '../api/objects.js'
-import { aBoolean, aCount, aDuration, aFunction, anObject, aSignal, aString, type Rule } from '../api/options.js'
+import { aBoolean, aCount, aDuration, aFunction, anObject, aSignal, aString, aText, type Rule } from '../api/options.js'
 import { isPathSegment } from '../api/paths.js'
 import { isKnownNamespaced, type ResourceRef } from '../resource/reference.js'
 import { needsNamespace } from '../source/collection.js'
+import { checkPath, fieldsRule } from '../source/field-paths.js'
 import { aShard } from '../source/shard.js'
-import type { MachineOptions, WatchEvent } from './types.js'
+import type { ListOptions, MachineOptions, WatchEvent } from './types.js'
 
 // The server answers a list in an impossible namespace, such as "a,b", with an empty one that would look synced.
 const isNamespace = (value: unknown): boolean =>
@@ -14,22 +15,26 @@ const namespaceForm = 'a name of lower-case letters, digits and "-"'
 
 const aNamespace: Rule = [`${namespaceForm}; leave it out for all namespaces`, isNamespace]
 
-export const namespacesRule: Rule = [
+const namespacesRule: Rule = [
   `${namespaceForm}, or a list of at least one; leave it out for all namespaces`,
   value => (Array.isArray(value) ? value.length > 0 && value.every(isNamespace) : isNamespace(value)),
 ]
 
-export const selectRules = {
+const selectRules = {
   name: ['a name that is not empty, "." or "..", and has no "/" or "%"', isPathSegment],
   labelSelector: aString,
   fieldSelector: aString,
   shard: aShard,
   metadataOnly: aBoolean,
   omitManagedFields: aBoolean,
+  fields: fieldsRule,
+  table: aBoolean,
   pageSize: aCount,
   idleTimeoutMs: aDuration,
   signal: aSignal,
 } satisfies Record<string, Rule>
+
+export const listRules = { namespace: namespacesRule, namespaceSelector: aText, ...selectRules }
 
 export const machineRules = {
   namespace: aNamespace,
@@ -57,7 +62,7 @@ export function ackWindowOf({ ack, ackWindow = 1000 }: Pick<MachineOptions, 'ack
 
 export function checkMachineOptions(ref: ResourceRef, options: MachineOptions): void {
   const { pollIntervalMs = 0, maxLagMs = Infinity, streamingList, ack, ackWindow } = options
-  checkScope(ref, options)
+  checkSelection(ref, options)
   if (pollIntervalMs && streamingList)
     throw invalidOption('Option "pollIntervalMs" sends no watch, and "streamingList" is one.')
   if (pollIntervalMs >= maxLagMs) throw invalidOption('Option "maxLagMs" must be more than "pollIntervalMs".')
@@ -75,12 +80,21 @@ export function checkListener(listener: unknown): void {
   if (typeof listener !== 'function') throw invalidOption('onStatus() takes a function.')
 }
 
-/** The mistakes of scope that show without asking the server. */
-export function checkScope(ref: ResourceRef, options: { name?: string; namespace?: unknown }): void {
-  if (ref.namespace !== undefined && options.namespace !== undefined && options.namespace !== ref.namespace) {
+/** The mistakes of selection that show without asking the server. Every call that reads a collection asks here. */
+export function checkSelection(ref: ResourceRef, options: ListOptions): void {
+  const { name, namespace, namespaceSelector, fields, table, metadataOnly } = options
+  if (ref.namespace !== undefined && namespace !== undefined && namespace !== ref.namespace) {
     throw invalidOption(`The path ${ref.label} already names a namespace. Leave out option "namespace".`)
   }
-  if (options.name !== undefined && (options.namespace ?? ref.namespace) === undefined && isKnownNamespaced(ref)) {
-    throw needsNamespace(ref.label)
+  const isScoped = (namespace ?? ref.namespace) !== undefined
+  if (namespaceSelector && isScoped) {
+    throw invalidOption('Option "namespaceSelector" chooses the namespaces. Name none beside it.')
   }
+  if (name !== undefined && !isScoped && !namespaceSelector && isKnownNamespaced(ref)) throw needsNamespace(ref.label)
+  if (table && (fields || metadataOnly)) {
+    throw invalidOption(
+      `Option "table" gives only metadata and cells. Leave out "${fields ? 'fields' : 'metadataOnly'}".`,
+    )
+  }
+  for (const path of fields ?? []) checkPath(path, options)
 }

@@ -109,13 +109,14 @@ export interface Draft extends Pick<Checkpoint, 'cluster' | 'resource' | 'select
   readonly scopes: ScopeDraft[]
 }
 
-export interface ListOptions extends SelectOptions {
+export interface ListOptions<T = AnyObject> extends SelectOptions<T> {
+  /** Omitted means all; a list means several as one. */
   namespace?: string | readonly string[]
-  /** Gives a `TableRow`, with the server's own columns, in place of each object. */
-  table?: boolean
+  /** The namespaces that match this label selector. A watch follows them as they come and go. */
+  namespaceSelector?: string
 }
 
-export interface MachineOptions extends SelectOptions {
+export interface MachineOptions<T = AnyObject> extends SelectOptions<T> {
   namespace?: string
   startAttempts?: number
   resumeFrom?: Checkpoint
@@ -177,4 +178,6 @@ export interface Watch<T = AnyObject> extends AsyncIterable<WatchEvent<T>> {
   [Symbol.asyncDispose](): Promise<void>
   /** @internal The version up to which every event has been taken. Null in mid-list. */
   versionIn(namespace?: string): string | null
+  /** @internal The status of the part that covers a namespace, if any does. */
+  statusIn(namespace: string): WatchStatus | undefined
 }

@@ -3,17 +3,18 @@ const loop = 'controller/controller.ts'
 const elector = 'controller/election/elector.ts'
 const term = 'controller/election/term.ts'
 const writes = 'controller/write-log.ts'
+const schedule = 'controller/schedule.ts'
 const seen = 'cache/seen.ts'
 
 /** Realistic mistakes, as `[name, file in lib/, text that it holds once, what replaces that]`. */
 const rows = [
-  ['queue a key that a worker has', queue, 'if (this.#processing.has(key))', 'if (false)'],
-  ['forget an add during a reconcile', queue, 'if (addedAgain) this.add(key)', ''],
+  ['queue a key that a worker has', queue, "if (withWorker) return void (withWorker.again = 'fast')", ''],
+  ['forget an add during a reconcile', queue, "if (again === 'fast') this.add(key)", 'if (again) return'],
   ['drop a delayed add behind a past one', queue, 'this.#delayed.delete(key)', ''],
   ['leave delayed adds running after close', queue, 'of this.#delayed.values()) cancel()', 'of []) cancel()'],
-  ['never retry a failure', loop, 'this.#queue.addRateLimited(key)', ''],
+  ['never retry a failure', schedule, 'this.#queue.addRateLimited(key)', ''],
   ['ignore the concurrency', loop, 'busy >= concurrency', 'false'],
-  ['reconcile from a stale cache', loop, '!reconcileWhileStale &&', 'false &&'],
+  ['reconcile from a stale cache', loop, 'if (reconcileWhileStale) return null', 'return null'],
   ['not wait for a write to be cached', loop, 'undefined) return isCached()', 'undefined) return true'],
   ['give a late write no time', loop, 'lateWriteMs = 5000', 'lateWriteMs = 0'],
   ['release the Lease before late writes land', loop, 'await Promise.all(this.#turns)', ''],
@@ -49,4 +50,17 @@ const rows = [
   ['never fall back on a list', seen, 'watch.relist()', ''],
 ] as const
 
-export const bugs = rows.map(([name, file, find, put]) => ({ name, file, find, put }))
+const pacingRows = [
+  ['let its own write end a backoff', schedule, 'else if (!hasFailed) this', 'else this'],
+  ['let its own writes wake it at once', schedule, 'return delayMs', 'return 0'],
+  ['take every change during a reconcile for its own', schedule, '!changes.every(isOwn)', 'false'],
+  ["take an empty write's version for its own", 'controller/own-changes.ts', 'if (!shape || !previous)', 'if (true)'],
+  ['let changes starve a resync', queue, '++this.#slowPassedOver === slowShare', 'false'],
+  ['resync only once', 'controller/caches/caches.ts', '      this.#resyncLater()\n    }, resyncMs)', '}, resyncMs)'],
+  ['ignore the filter', 'controller/caches/triggers.ts', 'if (!passes(cache, change)) return', ''],
+  ['write to the successor of an object', 'resource/writes-subject.ts', 'ignoresUid && uid', 'false && uid'],
+] as const
+
+export const bugs = [...rows, ...pacingRows].map(([name, file, find, put], index) => {
+  return { name, file, find, put, isOfPacing: index >= rows.length }
+})

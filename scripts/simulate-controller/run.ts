@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util'
 import { bundleLibrary, importLibrary } from '../simulate/library.js'
 import { bugs } from './bugs.js'
 import { playOperator } from './operator.js'
+import { playPacing } from './pacing.js'
 import { playReader } from './reader.js'
 import { type Failure, simulate } from './simulation.js'
 import type { Library } from './world.js'
@@ -28,7 +29,7 @@ const library = await load([])
 const counts = new Map<string, number>()
 let failed = 0
 for (let seed = from; seed < from + seeds; seed++) {
-  for (const scene of [playOperator, playReader]) {
+  for (const scene of [playOperator, playReader, playPacing]) {
     const failure = await simulate(library, scene, seed, name => counts.set(name, (counts.get(name) ?? 0) + 1))
     if (failure && failed++ < 20) console.log(describe(failure))
   }
@@ -37,7 +38,7 @@ const covered = [...counts].sort().map(([name, count]) => `${name} ${count}`)
 console.log(`${seeds} seeds, ${failed} failed. ${covered.join(', ')}.`)
 
 async function verdictOn(bug: (typeof bugs)[number]): Promise<string> {
-  const scene = bug.file.startsWith('cache/') ? playReader : playOperator
+  const scene = bug.isOfPacing ? playPacing : bug.file.startsWith('cache/') ? playReader : playOperator
   const mutant = await load([bug])
   for (let seed = 1; seed <= maxSeedsPerBug; seed++) {
     const failure = await simulate(mutant, scene, seed, () => {})

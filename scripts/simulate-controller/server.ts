@@ -75,5 +75,7 @@ export function answer(store: Store, request: Request): Answer {
   if (method === 'GET') return [200, stored]
   const { resourceVersion } = stored.metadata
   if ((body.metadata?.resourceVersion ?? resourceVersion) !== resourceVersion) return refusal(409, 'Conflict')
+  // As for a custom resource, a status patch ignores the uid, and one that changes nothing stores nothing.
+  if (method === 'PATCH' && JSON.stringify(body.status) === JSON.stringify(stored.status)) return [200, stored]
   return [200, store.put(plural, method === 'PUT' ? body : { ...stored, status: body.status })]
 }

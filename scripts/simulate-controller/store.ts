@@ -8,11 +8,12 @@ export interface Item {
     generateName?: string
     uid?: string
     resourceVersion?: string
+    generation?: number
     labels?: Record<string, string>
     ownerReferences?: { name: string; uid: string }[]
   }
   spec?: { wanted?: number; holderIdentity?: string }
-  status?: { reached?: number }
+  status?: { reached?: number; note?: number; of?: string }
   /** The store's revision at this state, in the clear, for the checks. */
   revision?: number
 }
@@ -68,7 +69,8 @@ export class Store {
     const before = this.get(plural, item.metadata.name)
     const revision = this.revision + 1
     const uid = before?.metadata.uid ?? `uid-${revision}`
-    const metadata = { ...item.metadata, uid, resourceVersion: this.versionOf(revision) }
+    const generation = (before?.metadata.generation ?? 0) + Number(before?.spec?.wanted !== item.spec?.wanted)
+    const metadata = { ...item.metadata, uid, generation, resourceVersion: this.versionOf(revision) }
     const after = { ...item, apiVersion: `${group}/v1`, kind, metadata, revision }
     this.#objects.set(`${plural}/${metadata.name}`, after)
     this.#record({ revision, plural, before, after })

@@ -118,6 +118,14 @@ for (const numericVersions of [false, true]) {
   })
 }
 
+t.test('a read that is refused once is tried again, where a relist would cost far more', async t => {
+  const { server, informer } = await scene(t, false, { ...selector, clock: slowClock })
+  const before = server.counts.list
+  server.faults.fail({ kind: 'list', status: 429 })
+  await informer.seen(key)
+  t.strictSame([server.counts.list - before, relistsOf(informer)], [2, 0])
+})
+
 t.test('an object outside the namespaces is seen at once, and one inside waits for the sync', async t => {
   const { server, client } = await rig(t)
   const informer = client.informer('pods', { namespace: ['one', 'two'], clock: new FakeClock() })

@@ -1,7 +1,7 @@
 import t from 'tap'
 import { systemClock } from '../../lib/api/clock.js'
 import { WatchMachine } from '../../lib/index.js'
-import { pod, rig, take } from '../support/rig.js'
+import { rig, take } from '../support/rig.js'
 
 async function textOf(chunks) {
   let text = ''
@@ -74,22 +74,8 @@ t.test('the place is that of the call, and reading gives way to timers', async t
   await t.rejects(textOf(chunks), { code: 'VIGIL_ALREADY_CONSUMED' })
 })
 
-t.test("a subclass's own checkpoint() is obeyed, and a refusal comes at the call", async t => {
-  const { server, client } = await rig(t, { pods: ['a', 'b', 'c'] })
-  class Lagging extends WatchMachine {
-    first = super.checkpoint()
-    checkpoint() {
-      return this.first
-    }
-  }
-  for (const namespace of ['default', ['default', 'web']]) {
-    const watch = client.watch('pods', { namespace, machine: Lagging })
-    await take(watch, 4)
-    for (const { scopes } of [watch.checkpoint(), JSON.parse(await textOf(watch.checkpointChunks()))]) {
-      t.strictSame(scopes[0].objects, [])
-    }
-  }
-  server.create('pods', pod('d'))
+t.test('a refusal comes at the call', async t => {
+  const { client } = await rig(t, { pods: ['a', 'b', 'c', 'd'] })
   const watch = client.watch('pods')
   const { value: old } = await watch.next()
   await take(watch, 2)

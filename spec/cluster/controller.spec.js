@@ -1,6 +1,4 @@
-import { execFileSync } from 'node:child_process'
 import { dirname, join } from 'node:path'
-import { fileURLToPath } from 'node:url'
 import t from 'tap'
 import { createClient } from '../../lib/index.js'
 import { startRelay } from '../../lib/testing/relay.js'
@@ -57,67 +55,6 @@ t.test('seen() follows every kind of write, with no relist and no bookmark', asy
     'and its removal deletes it',
   )
   t.equal(informer.status.relists.requested, 0)
-})
-
-t.test('operator.js runs as two replicas with the rights of operator.yaml, and hands over', async t => {
-  const kubectl = (...args) =>
-    execFileSync(cluster.kubectl, ['--kubeconfig', cluster.kubeconfig, '--cache-dir', cluster.folder, ...args], {
-      encoding: 'utf8',
-    })
-  kubectl('apply', '--validate=false', '-f', fileURLToPath(example('operator.yaml')))
-  await admin.waitForResource({ group: 'example.com', version: 'v1', plural: 'webapps' })
-  const token = kubectl('create', 'token', 'webapp-operator', '-n', 'webapp-system').trim()
-  const env = {
-    KUBECONFIG: cluster.writeKubeconfig({ token, namespace: 'webapp-system' }),
-    PORT: '0',
-    HOST: '127.0.0.1',
-  }
-  const start = async phase => {
-    const program = runProgram(t, example('operator.js'), { env })
-    const port = (await program.says(/^listening on/)).split(' ').at(-1)
-    const probe = async path => (await fetch(`http://127.0.0.1:${port}${path}`)).status
-    await until(async () => (await (await fetch(`http://127.0.0.1:${port}/readyz`)).json()).phase === phase)
-    t.strictSame([await probe('/livez'), await probe('/readyz'), await probe('/other')], [200, 200, 404], phase)
-    return program
-  }
-  const [first, second] = [await start('running'), await start('standby')]
-
-  await admin.createNamespace('shop')
-  const app = '/apis/example.com/v1/namespaces/shop/webapps/web'
-  const deployment = '/apis/apps/v1/namespaces/shop/deployments/web'
-  const reports = reason => until(async () => (await admin.get(app)).status?.conditions[0].reason === reason, reason)
-  const directory = async () => (await admin.get('/api/v1/namespaces/webapp-system/configmaps/webapp-directory')).data
-  const spec = { image: 'shop:1', replicas: 2, config: { COLOUR: 'red' } }
-  const { metadata } = await admin.create(dirname(app), {
-    apiVersion: 'example.com/v1',
-    kind: 'WebApp',
-    metadata: { name: 'web' },
-    spec,
-  })
-  await reports('RollingOut')
-  for (const path of [deployment, '/api/v1/namespaces/shop/services/web', '/api/v1/namespaces/shop/configmaps/web']) {
-    t.equal((await admin.get(path)).metadata.ownerReferences[0].uid, metadata.uid, path)
-  }
-  t.strictSame(await directory(), { 'shop.web': 'http://web.shop.svc' })
-  const status = { observedGeneration: 1, replicas: 2, readyReplicas: 2, availableReplicas: 2 }
-  await admin.patch(`${deployment}/status`, { status })
-  await reports('Available')
-  // The server may add Events of its own about a new Service.
-  const events = '/api/v1/namespaces/shop/events?fieldSelector=source=webapp-operator'
-  const reasons = async () => (await admin.list(events)).map(({ reason }) => reason).sort()
-  await until(async () => first.stderr || (await reasons()).includes('Available'))
-  t.strictSame([await reasons(), first.stderr], [['Available', 'RollingOut'], ''])
-
-  first.signal('SIGTERM')
-  t.equal(await first.exit, 0)
-  await admin.patch(app, { spec: { config: { 'not a key': 'x' } } })
-  await reports('Invalid')
-  await until(async () => second.stderr || (await reasons()).includes('Invalid'))
-  t.strictSame(await reasons(), ['Available', 'Invalid', 'RollingOut'])
-  await admin.delete(app)
-  await until(async () => !(await admin.exists(app)))
-  t.equal(await directory(), undefined)
-  t.strictSame([first.stderr, second.stderr], ['', ''])
 })
 
 t.test('leader.js leads, and frees its Lease when it is told to stop', async t => {

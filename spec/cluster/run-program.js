@@ -32,3 +32,6 @@ export function runProgram(t, url, { args = [], env = {}, node = process.execPat
   t.teardown(program.kill)
   return program
 }
+
+/** Variables with which Node 20 runs TypeScript, as later releases do by themselves. */
+export const typeScript = { NODE_OPTIONS: '--import=tsx' }

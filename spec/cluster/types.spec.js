@@ -9,7 +9,15 @@ import { installPeers } from '../../scripts/cluster/tools.js'
 const fixture = name => join(root, 'spec/cluster/types', name)
 const peer = name => join(installPeers(), 'node_modules', name, 'dist/index.d.ts')
 const compat = join(root, 'dist/esm/compat.d.ts')
-const options = { strict: true, target: ts.ScriptTarget.ES2022, module: ts.ModuleKind.NodeNext, types: ['node'] }
+const options = {
+  strict: true,
+  noEmit: true,
+  allowImportingTsExtensions: true,
+  erasableSyntaxOnly: true,
+  target: ts.ScriptTarget.ES2022,
+  module: ts.ModuleKind.NodeNext,
+  types: ['node'],
+}
 
 // Parsing the peers' declarations takes most of the time, so the programs share what has been parsed.
 const host = ts.createCompilerHost(options)
@@ -30,6 +38,10 @@ function compile(names, aliases) {
 
 t.test("the client takes kubernetes-types' objects with no cast", async t => {
   t.equal(compile(['client.ts', 'fields.ts'], { models: join(root, 'node_modules/kubernetes-types/core/v1.d.ts') }), '')
+})
+
+t.test("controllers, and the manual's operator, compile in strict mode", async t => {
+  t.equal(compile(['controller.ts', '../../../docs/examples/operator.ts'], {}), '')
 })
 
 for (const [version, name, programs] of [

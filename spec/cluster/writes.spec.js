@@ -3,6 +3,7 @@ import { connect, createServer } from 'node:net'
 import t from 'tap'
 import { createClient } from '../../lib/index.js'
 import { startCluster } from '../../scripts/cluster/cluster.js'
+import { builtInResources } from '../../lib/testing/storage/built-in.js'
 import { rig } from '../support/rig.js'
 import { until } from '../support/until.js'
 import { widgets } from '../testing/bare-client.js'
@@ -33,6 +34,28 @@ t.test('the embedded server answers as the real one does', async t => {
       t.strictSame(found, wanted, `${table.name}: ${claim}`, { said })
     })
   }
+})
+
+t.test('the built-in kinds of the embedded server are those of the real one', async t => {
+  const embedded = await rig(t)
+  const described = async (client, { group, version, resource }) => {
+    const { resources } = await (
+      await client.transport.request({ path: group ? `/apis/${group}/${version}` : '/api/v1' })
+    ).json()
+    const { kind, namespaced, shortNames = [] } = resources.find(({ name }) => name === resource)
+    return [kind, namespaced, shortNames, resources.some(({ name }) => name === `${resource}/status`)]
+  }
+  for (const each of builtInResources) {
+    t.strictSame(await described(embedded.client, each), await described(client, each), each.resource)
+  }
+  const dataAfterWrites = async client => {
+    const secrets = client.resource('secrets')
+    const made = await secrets.create({ metadata: key('text'), data: { a: 'YQ==', b: 'Yg==' }, stringData: { b: 'é' } })
+    const patched = await secrets.patch(key('text'), { stringData: { c: 'c' } })
+    const applied = await secrets.apply({ metadata: key('text'), stringData: { d: 'd' } }, { fieldManager: 'test' })
+    return [made, patched, applied].map(({ data, stringData }) => ({ data, stringData }))
+  }
+  t.strictSame(await dataAfterWrites(embedded.client), await dataAfterWrites(client), 'stringData')
 })
 
 t.test('what only a real server does', async t => {

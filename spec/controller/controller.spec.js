@@ -4,18 +4,7 @@ import { controller, controllerReference, electLeader } from '../../lib/controll
 import { FakeClock } from '../support/fake-clock.js'
 import { pod } from '../support/rig.js'
 import { until } from '../support/until.js'
-import { aborted, gate, interceptedClient, isIdle, widgetRig } from './support.js'
-
-const childOf = (owner, metadata = { generateName: 'child-' }) => ({
-  metadata: { namespace: 'default', ownerReferences: [controllerReference(owner)], ...metadata },
-})
-
-function start(t, client, options) {
-  const errors = []
-  const running = controller(client, 'widgets', { onError: error => errors.push(error), ...options })
-  t.teardown(() => running.close())
-  return Object.assign(running, { errors })
-}
+import { aborted, childOf, gate, interceptedClient, isIdle, start, widgetRig } from './support.js'
 
 async function oneChild(widget, context) {
   if (context.owned('pods').length === 0) await context.resource('pods').create(childOf(widget))
@@ -39,7 +28,7 @@ t.test('each object has one reconcile at a time, and all together no more than t
   )
   release.open()
   await until(() => isIdle(running))
-  t.strictSame(calls, ['a', 'b', 'c', 'd', 'a2'])
+  t.strictSame(calls, ['a', 'b', 'd', 'a2', 'c'])
 })
 
 t.test('a failure backs off, requeueAfterMs waits, and a deleted object is left alone', async t => {
@@ -233,7 +222,7 @@ for (const [maxLagMs, staleReason, pauses] of [
     await until(() => (pauses ? running.status.queued : running.status.reconciles) === 1)
     t.strictSame(
       [bounds, running.status.staleSince, running.status.pausedBy],
-      [[maxLagMs, maxLagMs], 1, pauses ? { resource: 'pods', ...staleness } : null],
+      [[maxLagMs, undefined], 1, pauses ? { resource: 'pods', ...staleness } : null],
     )
     staleness = {}
     await until(() => running.status.reconciles === 1)

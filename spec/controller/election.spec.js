@@ -1,10 +1,10 @@
 import t from 'tap'
-import { systemClock } from '../../lib/api/clock.js'
+import { claimed } from '../../lib/controller/election/lease.js'
 import { electLeader } from '../../lib/controller/index.js'
 import { FakeClock } from '../support/fake-clock.js'
 import { rig } from '../support/rig.js'
 import { until } from '../support/until.js'
-import { aborted, gate, interceptedClient } from './support.js'
+import { aborted, gate, interceptedClient, isIdle, start } from './support.js'
 
 /** A clock that also tells whether the elector is between two rounds, so that no request is timed out by a step. */
 class RoundClock extends FakeClock {
@@ -171,17 +171,67 @@ t.test('the Lease is released only after the work has stopped', async t => {
   t.strictSame([holderThen, record().holderIdentity, errors], ['me', '', []])
 })
 
-t.test('renewals within one second still move renewTime to another', async t => {
+t.test('renewTime moves at each renewal, and stays near the clock', async t => {
+  for (const [retryPeriodMs, stepMs, leaseDurationSeconds] of [
+    [250, 250, 16],
+    [250, 0, 16],
+    [2000, 2000, 15],
+    [1000, 990, 15],
+  ]) {
+    let spec
+    const aheadMs = []
+    const seen = new Set()
+    for (let round = 0; round < 40; round++) {
+      const wallMs = Date.UTC(2030, 0, 1) + round * stepMs
+      spec = claimed(spec, 'me', { leaseDurationMs: 15_000, retryPeriodMs }, wallMs)
+      aheadMs.push(Date.parse(spec.renewTime) - wallMs)
+      // client-go sees only whole seconds.
+      seen.add(retryPeriodMs < 1000 ? spec.renewTime : spec.renewTime.slice(0, 19))
+    }
+    t.strictSame([seen.size, spec.leaseDurationSeconds], [40, leaseDurationSeconds])
+    t.ok(Math.min(...aheadMs) >= 0 && Math.max(...aheadMs) < 1000, `every ${stepMs} ms`, { aheadMs })
+  }
+})
+
+t.test('renewals have a connection of their own, so no list can be in their way', async t => {
   const { server, client } = await rig(t)
-  const clock = { ...systemClock, wallTime: () => Date.UTC(2030, 0, 1) }
-  const times = []
-  client.informer('leases').on('*', ({ object }) => object && times.push(object.spec.renewTime))
-  await until(() => server.openWatches === 1)
-  const election = electLeader(client, { name: 'lock', retryPeriodMs: 10, clock })
-  await until(() => times.length >= 3)
-  t.strictSame(times.slice(0, 3), [at('00'), at('01'), at('02')])
-  await client.close()
-  await until(() => election.status.phase === 'stopped')
+  await client.informer('pods').synced
+  const election = electLeader(client, { name: 'lock' })
+  await until(() => election.status.phase === 'leading')
+  t.equal(server.counts.connections, 2)
+  t.equal(client.status.sessions.length, 2)
+  await election.close()
+})
+
+t.test('controllers of one client with equal options share the election, and the last to close frees it', async t => {
+  const { server, client } = await rig(t)
+  const options = { leaderElection: { name: 'lock' }, reconcile() {} }
+  const both = ['pods', 'services'].map(of => start(t, client, { of, ...options }))
+  await until(() => both.every(isIdle))
+  const holder = () => server.get('leases', 'lock').spec.holderIdentity
+  t.equal(both[1].status.leader, holder())
+  const other = { ...options, leaderElection: { name: 'lock', retryPeriodMs: 100 } }
+  t.throws(() => start(t, client, { of: 'pods', ...other }), { message: /other timings/ })
+  await both[0].close()
+  t.strictSame([both[1].status.phase, holder()], ['running', both[1].status.leader])
+  await both[1].close()
+  t.equal(holder(), '')
+})
+
+t.test('a controller with no right to the Lease stops, unless it has had the right before', async t => {
+  const { server, client } = await rig(t)
+  const options = { of: 'pods', leaderElection: { name: 'lock', retryPeriodMs: 20 }, reconcile() {} }
+  const forbid = () => server.faults.fail({ resource: 'leases', status: 403, times: Infinity })
+  const mend = forbid()
+  const refused = start(t, client, options)
+  await t.rejects(refused.done, { code: 'VIGIL_FORBIDDEN', fatal: true, message: /Lease default\/lock/ })
+  t.strictSame([refused.errors.length, refused.status.leader], [1, null])
+  mend()
+  const running = start(t, client, options)
+  await until(() => isIdle(running))
+  forbid()
+  await until(() => running.errors.length >= 3)
+  t.not(running.status.phase, 'stopped')
 })
 
 t.test('a candidate, which has no watch, leaves a replica that has stopped serving', async t => {

@@ -9,6 +9,7 @@ import {
 } from '../../lib/controller/index.js'
 import { FakeClock } from '../support/fake-clock.js'
 import { pod, rig } from '../support/rig.js'
+import { until } from '../support/until.js'
 
 t.test('a controller reference names its owner, and is found among others', async t => {
   const reference = controllerReference({ apiVersion: 'a/v1', kind: 'A', metadata: { name: 'n', uid: 'u' } })
@@ -74,6 +75,41 @@ t.test('repeats share an Event, and an object has 25 writes, then one in five mi
   server.faults.fail({ resource: 'events', status: 403 })
   await recorder.record(object, { type: 'Warning', reason: 'Refused' })
   t.strictSame(errors, ['VIGIL_FORBIDDEN'])
+})
+
+t.test('an Event outlasts an outage, once', async t => {
+  const { server, client } = await rig(t, { pods: ['a'] })
+  const [clock, errors] = [new FakeClock(), []]
+  const recorder = new EventRecorder(client, { component: 'test', clock, onError: error => errors.push(error) })
+  await client.resolve({ apiVersion: 'v1', kind: 'Event' })
+  server.faults.fail({ resource: 'events', status: 500, times: 4 })
+  let isDone = false
+  void recorder.record(server.get('pods', 'a'), { reason: 'Pulled' }).then(() => (isDone = true))
+  while (!isDone) {
+    await until(() => isDone || clock.pendingTimers > 0)
+    await clock.advance(2000)
+  }
+  t.strictSame([server.list('events').map(({ reason }) => reason), errors], [['Pulled'], []])
+})
+
+t.test('an Event or an owner reference names the real kind of an object that has only its metadata', async t => {
+  const { server, client } = await rig(t, { pods: ['a'] })
+  const pods = client.informer('pods', { metadataOnly: true })
+  await pods.synced
+  const [object] = pods.list()
+  await new EventRecorder(client, { component: 'test' }).record(object, { reason: 'Seen' })
+  for (const named of [server.list('events')[0].involvedObject, controllerReference(object)]) {
+    t.strictSame([named.apiVersion, named.kind], ['v1', 'Pod'])
+  }
+})
+
+t.test('an Event in a namespace that is going is dropped in silence', async t => {
+  const { server, client } = await rig(t, { pods: ['a'] })
+  const errors = []
+  const recorder = new EventRecorder(client, { component: 'test', onError: error => errors.push(error) })
+  server.faults.fail({ resource: 'events', status: 403, causes: ['NamespaceTerminating'] })
+  await recorder.record(server.get('pods', 'a'), { reason: 'Late' })
+  t.strictSame([server.list('events'), errors], [[], []])
 })
 
 t.test('a helper that is given the wrong thing says so', async t => {

@@ -1,3 +1,4 @@
+import { controller, controllerReference } from '../../lib/controller/index.js'
 import { createClient, createTransport } from '../../lib/index.js'
 import { rig } from '../support/rig.js'
 
@@ -17,6 +18,18 @@ export async function interceptedClient(t, server, intercept) {
   t.teardown(() => client.close())
   return client
 }
+
+/** A controller that closes with the test, and keeps what `onError` is told in `errors`. */
+export function start(t, client, { of = 'widgets', ...options }) {
+  const errors = []
+  const running = controller(client, of, { onError: error => errors.push(error), ...options })
+  t.teardown(() => running.close())
+  return Object.assign(running, { errors })
+}
+
+export const childOf = (owner, metadata = { generateName: 'child-' }) => ({
+  metadata: { namespace: 'default', ownerReferences: [controllerReference(owner)], ...metadata },
+})
 
 export function gate() {
   let open

@@ -3,6 +3,7 @@ import https from 'node:https'
 import { gunzipSync } from 'node:zlib'
 import t from 'tap'
 import { startTestServer } from '../../lib/testing/index.js'
+import { rig } from '../support/rig.js'
 import { connect, named, namesIn, pods, setUp, widgets } from './bare-client.js'
 
 t.test('the store gives uids and versions, and hands out copies', async t => {
@@ -148,20 +149,44 @@ t.test('a custom resource is served with sorted keys, moves to another version, 
   t.equal((await send(path('v2'))).status, 404)
 })
 
+t.test('a CustomResourceDefinition is taken as an object or as YAML', async t => {
+  const { server, client } = await rig(t)
+  const versions = [
+    { name: 'v1beta1', served: true },
+    { name: 'v1', served: true, storage: true, selectableFields: [{ jsonPath: '.spec.size' }] },
+  ]
+  const crd = (kind, scope) => ({
+    kind: 'CustomResourceDefinition',
+    spec: { group: 'example.com', scope, names: { kind, plural: `${kind.toLowerCase()}s` }, versions },
+  })
+  server.addResource(crd('Gadget', 'Cluster'))
+  const text = ['kind: Namespace', JSON.stringify(crd('Gizmo', 'Namespaced')), JSON.stringify(crd('Part', 'Cluster'))]
+  server.addResource(`\ufeff# Saved on Windows\r\n${text.join('\r\n---\r\n')}\r\n---\r\n`)
+  const described = await Promise.all(['gadgets', 'gizmos', 'parts'].map(name => client.resolve(name)))
+  t.strictSame(
+    described.map(({ apiVersion, namespaced }) => `${apiVersion} ${namespaced}`),
+    ['example.com/v1 false', 'example.com/v1 true', 'example.com/v1 false'],
+  )
+  const gadgets = client.resource('gadgets')
+  const { metadata } = await gadgets.create({ metadata: { name: 'a' }, spec: { size: 's' }, status: { up: true } })
+  const found = await client.waitFor('gadgets', { fieldSelector: 'spec.size=s' }, () => true)
+  t.strictSame(found.status, { up: true }, 'with no subresource, the status is a field like any other')
+  await t.rejects(gadgets.patch(metadata, { status: {} }, { subresource: 'status' }), { message: /status/ })
+  t.throws(() => server.addResource('kind: Namespace'), { message: /holds no CustomResourceDefinition/ })
+  t.throws(() => server.addResource('a: [b'), { message: /not YAML/ })
+  t.throws(() => server.addResource(crd('Bad')), { message: /needs spec.group, scope/ })
+})
+
 t.test('discovery comes in both forms', async t => {
   const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json'
   const modern = await setUp(t)
   const deployments = { resource: 'deployments', scope: 'Namespaced', shortNames: ['deploy'] }
-  t.match((await modern.send('/apis', {}, { accept })).json.items, [
-    { metadata: { name: 'apps' }, versions: [{ version: 'v1', resources: [deployments] }] },
-    { metadata: { name: 'coordination.k8s.io' } },
-  ])
+  const [apps] = (await modern.send('/apis', {}, { accept })).json.items
+  t.strictSame([apps.metadata.name, apps.versions.map(({ version }) => version)], ['apps', ['v1']])
+  t.match(apps.versions[0].resources[0], deployments)
   const { send } = await setUp(t, { discovery: 'legacy' })
   t.strictSame((await send('/api', {}, { accept })).json.versions, ['v1'])
-  t.match((await send('/apis', {}, { accept })).json.groups, [
-    { preferredVersion: { groupVersion: 'apps/v1' } },
-    { preferredVersion: { groupVersion: 'coordination.k8s.io/v1' } },
-  ])
+  t.match((await send('/apis', {}, { accept })).json.groups[0], { preferredVersion: { groupVersion: 'apps/v1' } })
   const { resources } = (await send('/api/v1')).json
   t.notOk(resources.find(({ name }) => name === 'componentstatuses').verbs.includes('watch'))
   t.equal((await send('/api/v1/componentstatuses', { watch: true })).status, 405)

@@ -4,7 +4,7 @@ import t from 'tap'
 import { isRecord } from '../../lib/api/objects.js'
 import { packedForm } from '../../lib/cache/packed/form.js'
 import { packingParser } from '../../lib/cache/packed/parser.js'
-import { fieldsRepresentation } from '../../lib/source/fields.js'
+import { parserOf } from '../../lib/source/fields.js'
 import { project, selectionOf } from '../../lib/wire/projection.js'
 import { parseBy } from '../../lib/wire/refusals.js'
 import { select, selectFields } from '../support/select.js'
@@ -115,7 +115,7 @@ function expected(object, { fields, omitManagedFields }) {
 const ways = {
   fields: ({ fields = [], omitManagedFields }) => ({
     settings: { fields, omitManagedFields },
-    parser: fieldsRepresentation({ fields }).parser,
+    parser: parserOf(fields),
     read: object => object,
   }),
   packed(settings) {
@@ -175,7 +175,7 @@ t.test('errors and bookmarks come whole', async t => {
     { object: { code: 410, reason: 'Expired' }, type: 'ERROR' },
     { type: 'BOOKMARK', object: { metadata: { resourceVersion: '1', annotations: { end: 'true' } } } },
   ]
-  const { parser } = fieldsRepresentation({ fields: [] })
+  const parser = parserOf([])
   t.strictSame(
     decodeFrames([bytesOf(frames.map(frame => JSON.stringify(frame)).join('\n'))], { parser }).frames,
     frames,

@@ -4,36 +4,27 @@ import { defaultLimits } from '../../api/limits.js'
 import { type AnyObject, type Delivered, keyOf, splitKey } from '../../api/objects.js'
 import { isHopeless, retry } from '../../api/retry.js'
 import { onAbort, orAbort } from '../../api/signals.js'
-import type { Informer, Written } from '../../cache/types.js'
+import type { Written } from '../../cache/types.js'
 import type { Client } from '../../client/client.js'
-import { parseResource, type ResolvedResource, type Resource } from '../../resource/reference.js'
+import { parseResource, type ResolvedResource } from '../../resource/reference.js'
 import type { ObjectKey } from '../../resource/writes-types.js'
-import type { ErrorLog } from '../error-log.js'
-import { controllerOf, groupKindOf } from '../helpers/owners.js'
 import type { CacheSpec } from '../options.js'
-import type { StaleCache } from '../types.js'
+import { Cache } from './cache.js'
 import { type InformerUser, joinInformer, listAgain } from './shared-informers.js'
+import { followCaches, type Listener } from './triggers.js'
 
 type Item = Delivered<AnyObject>
 
-export interface CachesOwner {
+export interface CachesOwner extends Omit<Listener, 'relisted'> {
   readonly client: Client
   readonly specs: readonly CacheSpec[]
   readonly clock: Clock
-  readonly errors: ErrorLog
   readonly startAttempts: number | undefined
-  readonly maxLagMs: number | undefined
-  enqueue(key: ObjectKey): void
+  readonly resyncMs: number | undefined
   /** The caches became complete, stale or current. */
   changed(): void
   /** A cache could not start, or the client was closed. */
   ended(error?: VigilError): void
-}
-
-interface Cache {
-  readonly spec: CacheSpec
-  readonly resolved: ResolvedResource
-  readonly informer: Informer
 }
 
 /**
@@ -42,12 +33,14 @@ interface Cache {
  */
 export class Caches {
   readonly term: AbortSignal | undefined
+  /** The reconciled resource's comes first. */
+  readonly all: Cache[] = []
   complete = false
   /** Lists that have ended since then. */
   relists = 0
   readonly #owner: CachesOwner
   readonly #closing = new AbortController()
-  readonly #caches: Cache[] = []
+  #cancelResync: (() => void) | undefined
 
   constructor(owner: CachesOwner, term: AbortSignal | undefined) {
     this.#owner = owner
@@ -57,83 +50,41 @@ export class Caches {
     })
   }
 
-  /** The caches that are stale, the longest first. */
-  get stale(): StaleCache[] {
-    const stale = this.#caches.flatMap(({ spec, informer }) => {
-      const { staleSince, staleReason } = informer.status
-      return staleReason ? { resource: parseResource(spec.resource).label, staleReason, staleSince: staleSince! } : []
-    })
-    return stale.sort((a, b) => a.staleSince - b.staleSince)
-  }
-
   /** The object to reconcile under this key. */
   find(key: string): Item | undefined {
     const { name, namespace } = splitKey(key)
-    const { informer } = this.#caches[0]!
+    const { informer } = this.all[0]!
     return informer.covers(namespace) ? informer.get(name, namespace) : undefined
   }
 
   /** One key for each object, however it was named, or two reconciles of it could run at once. */
   keyOf({ name, namespace }: ObjectKey): string {
-    const { resolved, spec } = this.#caches[0]!
+    const { resolved, spec } = this.all[0]!
     if (!resolved.namespaced) return name
     const scope = namespace || (spec.selection.namespace ?? parseResource(spec.resource).namespace)
     if (typeof scope === 'string') return keyOf(name, scope)
     throw invalidOption(`A ${resolved.kind} to reconcile needs a namespace beside its name.`)
   }
 
-  owned(resource: Resource, ownerUid: string): Item[] {
-    return unionOf(this.#informersOf(resource, 'owned').map(informer => informer.byIndex('owner', ownerUid)))
-  }
-
-  /** A resource may be named several times, with different selectors. Its caches are read as one. */
-  viewOf(resource: Resource): Pick<Informer, 'get' | 'list'> {
-    const informers = this.#informersOf(resource)
-    // Where none covers the namespace, the first says so.
-    const covering = (namespace: string | undefined): Informer[] => {
-      const found = informers.filter(informer => informer.covers(namespace))
-      return found[0] ? found : informers
-    }
-    return {
-      get: (name, namespace) =>
-        covering(splitKey(String(name)).namespace ?? namespace).reduce<Item | undefined>(
-          (found, informer) => found ?? informer.get(name, namespace),
-          undefined,
-        ),
-      list: query => unionOf(covering(query?.namespace).map(informer => informer.list(query))),
-    }
-  }
-
   /** Waits until each cache of that kind reflects the write, and says whether one of them then holds the object. */
   async seen(groupKind: string, written: Written & { metadata: ObjectKey }, signal: AbortSignal): Promise<boolean> {
     const { name, namespace } = written.metadata
-    const informers = this.#caches.flatMap(cache => (groupKindOf(cache.resolved) === groupKind ? cache.informer : []))
-    const holds = async (informer: Informer): Promise<boolean> => {
+    const holds = async ({ informer }: Cache): Promise<boolean> => {
       await informer.seen(written, { signal })
       return informer.covers(namespace) && informer.get(name, namespace) !== undefined
     }
+    const caches = this.all.filter(cache => cache.groupKind === groupKind)
     // A cache that has closed needs no waiting for: the next will be listed later.
-    return (await Promise.all(informers.map(informer => holds(informer).catch(() => false)))).includes(true)
+    return (await Promise.all(caches.map(cache => holds(cache).catch(() => false)))).includes(true)
   }
 
   close(): void {
     this.#closing.abort()
-  }
-
-  /** Those with whole objects come first. `role` narrows the search. */
-  #informersOf(resource: Resource, role?: CacheSpec['role']): Informer[] {
-    const labelOf = (each: Resource): string => parseResource(each).label
-    const candidates = this.#caches.filter(({ spec }) => spec.role === (role ?? spec.role))
-    const found = candidates.filter(({ spec }) => labelOf(spec.resource) === labelOf(resource))
-    const rankOf = ({ spec }: Cache): number => (spec.selection.metadataOnly ? 1 : 0)
-    if (found.length > 0) return found.sort((a, b) => rankOf(a) - rankOf(b)).map(({ informer }) => informer)
-    const known = candidates.map(({ spec }) => labelOf(spec.resource)).join(', ') || 'none'
-    const what = role ? 'in option "owns"' : "one of the controller's resources"
-    throw invalidOption(`${labelOf(resource)} is not ${what}. Name it as it is named there: ${known}.`)
+    this.#cancelResync?.()
   }
 
   async #open(): Promise<void> {
-    const { client, specs, clock, errors, maxLagMs, startAttempts = Number.MAX_SAFE_INTEGER } = this.#owner
+    const { client, specs, clock, errors, startAttempts = Number.MAX_SAFE_INTEGER } = this.#owner
     const { signal } = this.#closing
     const goesOn = (error: VigilError, attempt: number): boolean => {
       const isFinal = startAttempts !== Infinity && (isHopeless(error) || attempt >= startAttempts)
@@ -153,20 +104,20 @@ export class Caches {
 
     const user: InformerUser = { signal, term: this.term, clock, startAttempts, onError: error => errors.report(error) }
     const fill = async (spec: CacheSpec, resolved: ResolvedResource): Promise<void> => {
-      const selection = { ...spec.selection, namespace: resolved.namespaced ? spec.selection.namespace : undefined }
-      const { informer, predatesTerm } = joinInformer(
-        client,
-        [spec.resource, resolved],
-        { ...selection, maxLagMs },
-        user,
-      )
-      this.#caches.push({ spec, resolved, informer })
+      const everywhere = { namespace: undefined, namespaceSelector: undefined }
+      const selection = { ...spec.selection, ...(!resolved.namespaced && everywhere) }
+      const { informer, predatesTerm } = joinInformer(client, [spec.resource, resolved], selection, user)
+      const cache = new Cache(spec, resolved, informer, clock)
+      this.all.push(cache)
       await orAbort(informer.synced, signal)
-      const stopped = (): void => this.#owner.ended()
-      onAbort(
-        signal,
-        informer.onStatus(({ phase }) => signal.aborted || (phase === 'stopped' ? stopped() : this.#owner.changed())),
-      )
+      cache.statusChanged()
+      const unsubscribe = informer.onStatus(({ phase }) => {
+        cache.statusChanged()
+        if (signal.aborted) return
+        if (phase === 'stopped') this.#owner.ended()
+        else this.#owner.changed()
+      })
+      onAbort(signal, unsubscribe)
       if (predatesTerm) await listAgain(informer, clock, signal)
     }
     await Promise.all(specs.map((spec, index) => fill(spec, resolutions[index]!)))
@@ -174,39 +125,22 @@ export class Caches {
 
     // Each subscription begins with all that is cached, and a mapping may read any cache.
     this.complete = true
-    for (const cache of this.#caches) this.#follow(cache)
+    for (const unsubscribe of followCaches(this.all, { ...this.#owner, relisted: () => this.relists++ })) {
+      onAbort(signal, unsubscribe)
+    }
+    this.#resyncLater()
     this.#owner.changed()
   }
 
-  #follow({ spec, informer }: Cache): void {
-    const enqueueFor = (object: Item): void => {
-      if (spec.role === 'reconciled') return this.#owner.enqueue(object.metadata)
-      if (spec.role === 'watched') {
-        const mapAll = (): void => [spec.map!(object) ?? []].flat().forEach(key => this.#owner.enqueue(key))
-        return void this.#owner.errors.attempt(`map() of ${parseResource(spec.resource).label}`, mapAll)
-      }
-      const owner = controllerOf(object)
-      const { resolved } = this.#caches[0]!
-      if (!owner || groupKindOf(owner) !== groupKindOf(resolved)) return
-      const { namespace } = object.metadata
-      if (namespace || !resolved.namespaced) this.#owner.enqueue({ name: owner.name, namespace })
-    }
-    const unsubscribe = informer.on('*', event => {
-      if (event.type === 'MODIFIED' && spec.role !== 'reconciled') enqueueFor(event.previous)
-      if (event.type !== 'SYNCED') enqueueFor(event.object)
-      else if (event.cause === 'relist') this.relists++
-    })
-    onAbort(this.#closing.signal, unsubscribe)
+  #resyncLater(): void {
+    const { resyncMs, clock } = this.#owner
+    if (!resyncMs) return
+    this.#cancelResync = clock.setTimer(() => {
+      // A new subscription gives them one by one, where `list()` would hold all of a packed cache decoded.
+      const unsubscribe: () => void = this.all[0]!.informer.on('*', event =>
+        event.type === 'SYNCED' ? unsubscribe() : this.#owner.enqueue(event.object.metadata, 'unchanged'),
+      )
+      this.#resyncLater()
+    }, resyncMs)
   }
-}
-
-/** Of several objects with one name, the first stands. */
-function unionOf(lists: Item[][]): Item[] {
-  if (lists.length === 1) return lists[0]!
-  const byKey = new Map<string, Item>()
-  for (const item of lists.flat()) {
-    const key = keyOf(item.metadata.name, item.metadata.namespace)
-    if (!byKey.has(key)) byKey.set(key, item)
-  }
-  return [...byKey.values()]
 }

@@ -2,11 +2,10 @@ import { type Clock, sleep } from '../../api/clock.js'
 import type { VigilError } from '../../api/errors.js'
 import { sharedBy } from '../../api/shared-work.js'
 import { onAbort } from '../../api/signals.js'
+import type { Options } from '../../cache/options.js'
 import type { Informer } from '../../cache/types.js'
 import type { Client } from '../../client/client.js'
-import type { ResolvedResource, Resource } from '../../resource/reference.js'
-import { controllerOf } from '../helpers/owners.js'
-import type { Selection } from '../types.js'
+import { parseResource, type ResolvedResource, type Resource } from '../../resource/reference.js'
 
 export interface InformerUser {
   /** The user leaves when it aborts. The last to leave closes the informer. */
@@ -24,25 +23,37 @@ interface Share {
   readonly openedIn: AbortSignal | undefined
 }
 
-const sharesByClient = new WeakMap<object, Map<string, Share>>()
+/** The index by the uids of an object's owners. Its name is one that a program would not give to its own. */
+export const ownersIndex = '(owners)'
 
-/** One informer for all of a client's controllers that select the same objects with one bound. Index `owner` is by controller uid. */
+const sharesByClient = new WeakMap<object, Map<string, Share>>()
+const numbers = new WeakMap<object, number>()
+let lastNumber = 0
+const numberOf = (thing: object): number => sharedBy(numbers, thing, () => ++lastNumber)
+
+/** One informer for all of a client's controllers that give the same selection, with the very same functions in it. */
 export function joinInformer(
   client: Client,
   [resource, resolved]: [Resource, ResolvedResource],
-  selection: Selection & { maxLagMs?: number },
+  selection: Options,
   user: InformerUser,
 ): { informer: Informer; predatesTerm: boolean } {
   const shares = sharedBy(sharesByClient, client, () => new Map<string, Share>())
-  const id = JSON.stringify([resolved.path(), selection])
+  // Where namespaces come and go, no list of each of them could vouch for a cache from before the term.
+  const term = selection.namespaceSelector && user.term && numberOf(user.term)
+  const id = JSON.stringify([resolved.path(), selection, term], (_, value: unknown) =>
+    typeof value === 'function' ? numberOf(value) : value,
+  )
   let share = shares.get(id)
   if (!share || share.informer.status.phase === 'stopped') {
     const users = new Set<InformerUser>()
-    const informer = client.informer(resource, {
-      ...selection,
+    // Only discovery tells the real kind of an object that has just its metadata, and a path skips discovery.
+    const needsKind = selection.metadataOnly && parseResource(resource).by === 'location'
+    const informer = client.informer(needsKind ? resolved : resource, {
+      ...(selection as object),
       clock: user.clock,
       startAttempts: user.startAttempts,
-      indexes: { owner: object => controllerOf(object)?.uid },
+      indexes: { ...selection.indexes, [ownersIndex]: 'metadata.ownerReferences.uid' },
       // A fatal error reaches each user through `synced`.
       onError: error => error.fatal || users.forEach(each => each.onError(error)),
     })

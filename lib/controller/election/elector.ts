@@ -2,11 +2,13 @@ import { type Clock, sleep, systemClock } from '../../api/clock.js'
 import { amend, closedError, invalidOption, type VigilError } from '../../api/errors.js'
 import { aBoolean, aDuration, aFunction, aSignal, aText, checkOptions, type Rule } from '../../api/options.js'
 import { isPathSegment } from '../../api/paths.js'
+import { isHopeless } from '../../api/retry.js'
 import { onAbort } from '../../api/signals.js'
+import type { Transport } from '../../api/transport.js'
 import type { Client } from '../../client/client.js'
 import type { ObjectKey, ResourceClient } from '../../resource/writes-types.js'
 import { ownWrite, resourceClient } from '../../resource/writes.js'
-import { ErrorLog } from '../error-log.js'
+import { callbackError, Reporter } from '../../watch/status/reporter.js'
 import { aClock, checkCall } from '../rules.js'
 import { settlesWithin } from '../waiting.js'
 import { claimed, type Lease, released } from './lease.js'
@@ -43,7 +45,7 @@ class Elector implements Election {
   readonly #identity: string
   readonly #clock: Clock
   readonly #leases: ResourceClient<Lease>
-  readonly #errors: ErrorLog
+  readonly #errors: Reporter
   readonly #listeners = new Set<(status: ElectionStatus) => void>()
   readonly #closing = new AbortController()
   readonly #noTerm = AbortSignal.abort(notLeader('it has not been elected'))
@@ -53,7 +55,11 @@ class Elector implements Election {
   #term: Term | undefined
   #work: Promise<void> | undefined
   #mayHold = false
-  #announced = 'following null'
+  /** What the server has allowed so far, and what it was last asked. */
+  readonly #allowed = new Set<'read' | 'write'>()
+  #asked: 'read' | 'write' = 'read'
+  #refusal: VigilError | undefined
+  #announced = 'following null false'
 
   constructor(client: Client, options: ElectionOptions) {
     const { leaseDurationMs = 15_000, renewDeadlineMs = 10_000, retryPeriodMs = 2000 } = options
@@ -68,8 +74,20 @@ class Elector implements Election {
     this.#key = { namespace: options.namespace ?? client.namespace, name: options.name }
     this.#identity = options.identity ?? crypto.randomUUID()
     this.#clock = options.clock ?? systemClock
-    this.#leases = resourceClient(client.transport, leases, new AbortController().signal, this.#clock)
-    this.#errors = new ErrorLog(options.onError, client.transport.host, this.#clock)
+    const { limits, checkClock } = client.transport
+    // On a slow link, a renewal behind a list would come too late.
+    const transport: Transport = {
+      limits,
+      checkClock,
+      request: each => client.transport.request({ ...each, urgent: true }),
+    }
+    this.#leases = resourceClient(
+      transport,
+      leases,
+      new AbortController().signal,
+      this.#clock,
+    ) as unknown as ResourceClient<Lease>
+    this.#errors = new Reporter(options.onError, client.transport.host, this.#clock)
     const unsubscribe = onAbort(options.signal, () => this.#stop())
     this.#finished = this.#campaign()
       .then(unsubscribe)
@@ -78,6 +96,10 @@ class Elector implements Election {
 
   get signal(): AbortSignal {
     return this.#term?.signal ?? this.#noTerm
+  }
+
+  get refusal(): VigilError | undefined {
+    return this.#refusal
   }
 
   get status(): ElectionStatus {
@@ -133,7 +155,9 @@ class Elector implements Election {
       const failure = await this.#write(this.#observed!.lease).catch((error: VigilError) => error)
       if (!failure) return
     }
+    this.#asked = 'read'
     const lease = await this.#leases.get(this.#key, this.#bounds())
+    this.#isAllowed()
     if (lease) this.#observe(lease)
     // The holder of a deleted Lease may not have noticed, so it is waited for like any other.
     else if (this.#observed && !this.#observed.deleted) {
@@ -154,13 +178,15 @@ class Elector implements Election {
   async #write(before: Lease | undefined): Promise<void> {
     if (this.#closing.signal.aborted) return
     const sentAt = momentOf(this.#clock)
-    const spec = claimed(before && (before.spec ?? {}), this.#identity, this.#timing.leaseDurationMs, sentAt.wall)
+    const spec = claimed(before && (before.spec ?? {}), this.#identity, this.#timing, sentAt.wall)
     this.#mayHold = true
+    this.#asked = 'write'
     this.#observe(
       before
         ? await this.#leases.update({ ...before, spec }, this.#bounds())
         : await this.#leases.create({ metadata: { ...this.#key }, spec }, this.#bounds()),
     )
+    this.#isAllowed()
     if (!this.signal.aborted) return this.#term!.renewed(sentAt)
     if (this.#work || this.#closing.signal.aborted) return
     const { signal } = (this.#term = new Term(this.#clock, this.#timing.renewDeadlineMs, sentAt))
@@ -176,9 +202,11 @@ class Elector implements Election {
       if (signal.aborted) return
       // A leader whose work has died would keep the others out and do nothing.
       this.#lose('its lead() failed')
-      throw thrown
+      this.#errors.report(callbackError('lead()', thrown))
     }
-    this.#work = this.#errors.attempt('lead()', () => work().catch(fail)).then(() => (this.#work = undefined))
+    this.#work = work()
+      .catch(fail)
+      .then(() => (this.#work = undefined))
   }
 
   #observe(lease: Lease): void {
@@ -200,7 +228,16 @@ class Elector implements Election {
     if (error.code === 'VIGIL_CLOSED') this.#stop()
     if (lostRace || this.#closing.signal.aborted) return
     const { namespace, name } = this.#key
-    this.#errors.report(amend(error, { message: `Cannot claim the Lease ${namespace}/${name}. ${error.message}` }))
+    const failure = amend(error, { message: `Cannot claim the Lease ${namespace}/${name}. ${error.message}` })
+    // A server that is starting may refuse for a moment what it has allowed before.
+    if (isHopeless(error) && !this.#allowed.has(this.#asked)) this.#refusal = failure
+    this.#announce()
+    if (!this.#closing.signal.aborted) this.#errors.report(failure)
+  }
+
+  #isAllowed(): void {
+    if (!this.#allowed.has(this.#asked)) this.#refusal = undefined
+    this.#allowed.add(this.#asked)
   }
 
   async #release(): Promise<void> {
@@ -226,9 +263,9 @@ class Elector implements Election {
 
   #announce(): void {
     const { status } = this
-    const summary = `${status.phase} ${JSON.stringify(status.holder)}`
+    const summary = `${status.phase} ${JSON.stringify(status.holder)} ${!!this.#refusal}`
     if (summary === this.#announced) return
     this.#announced = summary
-    for (const listener of this.#listeners) void this.#errors.attempt('onStatus listener', () => listener(status))
+    for (const listener of this.#listeners) this.#errors.attempt('onStatus listener', () => listener(status))
   }
 }

@@ -19,10 +19,14 @@ const microTime = (wallMs: number): string => new Date(wallMs).toISOString().rep
 export function claimed(
   before: LeaseSpec | undefined,
   identity: string,
-  durationMs: number,
+  { leaseDurationMs, retryPeriodMs }: { leaseDurationMs: number; retryPeriodMs: number },
   wallMs: number,
 ): LeaseSpec {
-  const held = { ...before, holderIdentity: identity, leaseDurationSeconds: Math.ceil(durationMs / 1000) }
+  // client-go compares whole seconds, and so misses a renewal within the same one. Where that is usual, it is told to
+  // wait a second longer. Otherwise such a renewal is dated in the next second.
+  const isFrequent = retryPeriodMs < 1000
+  const leaseDurationSeconds = Math.ceil(leaseDurationMs / 1000) + Number(isFrequent)
+  const held = { ...before, holderIdentity: identity, leaseDurationSeconds }
   if (before?.holderIdentity !== identity) {
     const now = microTime(wallMs)
     return {
@@ -32,9 +36,10 @@ export function claimed(
       leaseTransitions: before ? (before.leaseTransitions ?? 0) + 1 : 0,
     }
   }
-  // client-go compares whole seconds, and would not notice a renewal within the same one.
-  const nextSecond = (Math.floor(Date.parse(before.renewTime ?? '') / 1000) + 1) * 1000
-  return { ...held, renewTime: microTime(Math.max(wallMs, nextSecond || 0)) }
+  const lastMs = Date.parse(before.renewTime ?? '')
+  const leastMs = isFrequent ? lastMs + 1 : (Math.floor(lastMs / 1000) + 1) * 1000
+  // After the clock was set back, any other time will do.
+  return { ...held, renewTime: microTime(leastMs > wallMs && leastMs < wallMs + 2000 ? leastMs : wallMs) }
 }
 
 export function released(before: LeaseSpec, wallMs: number): LeaseSpec {

@@ -35,6 +35,8 @@ export interface Election {
   /** Not aborted for as long as this process leads; each term has a new one. Reading it looks at the clock. */
   readonly signal: AbortSignal
   readonly status: ElectionStatus
+  /** @internal Why it has never been able to read or to write the Lease, if a retry cannot mend that. */
+  readonly refusal?: VigilError
   /** Calls back when the phase or the holder changes, and returns a function that unsubscribes. */
   onStatus(listener: (status: ElectionStatus) => void): () => void
   /** Aborts the signal, waits for `lead`, and frees the Lease unless `release` is false. */

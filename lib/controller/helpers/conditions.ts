@@ -1,4 +1,6 @@
 import { invalidOption } from '../../api/errors.js'
+import type { StandardMeta } from '../../api/objects.js'
+import type { Uninferred } from '../../source/field-types.js'
 
 export interface Condition {
   type: string
@@ -10,11 +12,25 @@ export interface Condition {
   lastTransitionTime?: string
 }
 
+/** What the conditions of other libraries, and those made from a CRD, have in common. */
+interface AnyCondition {
+  type: string
+  status: string
+  reason?: string
+  message?: string
+  lastTransitionTime?: unknown
+}
+
+type StoredCondition = Condition & { message: string; lastTransitionTime: StandardMeta['creationTimestamp'] }
+
 /**
  * A new list with this condition in the place of the one of its type. `lastTransitionTime` moves only with `status`,
  * so that writing an unchanged condition changes nothing, and causes no further reconcile.
  */
-export function withCondition(conditions: readonly Condition[] | undefined | null, condition: Condition): Condition[] {
+export function withCondition<Own extends AnyCondition = Condition>(
+  conditions: readonly Own[] | undefined | null,
+  condition: Condition | Uninferred<Own>,
+): (Own | StoredCondition)[] {
   if (!condition?.type || !condition.reason || !['True', 'False', 'Unknown'].includes(condition.status)) {
     throw invalidOption('A condition needs a type, a reason, and a status of "True", "False" or "Unknown".')
   }
@@ -23,7 +39,7 @@ export function withCondition(conditions: readonly Condition[] | undefined | nul
   const before = list.find(({ type }) => type === condition.type)
   const kept = before?.status === condition.status ? before.lastTransitionTime : undefined
   const lastTransitionTime = kept ?? condition.lastTransitionTime ?? timestamp(Date.now())
-  const after = { ...condition, message: condition.message ?? '', lastTransitionTime }
+  const after = { ...condition, message: condition.message ?? '', lastTransitionTime } as StoredCondition
   return before ? list.map(each => (each === before ? after : each)) : [...list, after]
 }
 

@@ -4,6 +4,9 @@ import { partialMarkOf } from '../../api/partial.js'
 import { ownWrite } from '../../resource/writes.js'
 import type { ResourceClient } from '../../resource/writes-types.js'
 
+/** For each object that a controller has lent to a reconcile, the finalizers that are that controller's. */
+export const finalizersOfLent = new WeakMap<object, Set<string>>()
+
 /** Resolves to the object as it then is. It writes only if the finalizer is missing. */
 export function addFinalizer<T extends KubeObject>(
   objects: ResourceClient<T>,
@@ -33,9 +36,9 @@ async function setFinalizer<T extends KubeObject>(
   }
   const { resourceVersion, uid } = object.metadata
   let { finalizers: before = [] }: StandardMeta = object.metadata
-  const by = partialMarkOf(object)?.by
-  // `fields` keeps all of the list or none, and a transform may keep any part.
-  const mayLackSome = by === 'transform' || (by === 'fields' && before.length === 0)
+  if (wanted) finalizersOfLent.get(object)?.add(finalizer)
+  const { by, hasFinalizers } = partialMarkOf(object) ?? {}
+  const mayLackSome = by === 'transform' || (by === 'fields' && !hasFinalizers)
   if (mayLackSome && !(wanted && before.includes(finalizer))) {
     const whole = await objects.get(object.metadata)
     // If it has gone or been replaced, the patch says so.

@@ -1,5 +1,6 @@
 import { invalidOption } from '../../api/errors.js'
 import type { KubeObject, OwnerReference, StandardMeta } from '../../api/objects.js'
+import { typeOf } from '../../api/partial.js'
 
 /** What stays the same over the versions of an API. */
 export function groupKindOf({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
@@ -8,7 +9,8 @@ export function groupKindOf({ apiVersion, kind }: { apiVersion: string; kind: st
 
 /** For a child's `metadata.ownerReferences`: makes `owner` its controller, so that it is deleted with `owner`. */
 export function controllerReference(owner: KubeObject): OwnerReference {
-  const { apiVersion, kind, metadata: { name, uid } = {} } = { ...owner }
+  const { metadata: { name, uid } = {} } = { ...owner }
+  const { apiVersion, kind } = typeOf({ ...owner })
   if (!apiVersion || !kind || !name || !uid || kind === 'PartialObjectMetadata') {
     throw invalidOption('An owner needs its own apiVersion and kind, a name and a uid, as the server gave them.')
   }
@@ -18,5 +20,5 @@ export function controllerReference(owner: KubeObject): OwnerReference {
 /** The reference to the object's controller, if it has one. */
 export function controllerOf(object: KubeObject): OwnerReference | undefined {
   if (!object) throw invalidOption('controllerOf() takes an object.')
-  return (object.metadata as StandardMeta | undefined)?.ownerReferences?.find(reference => reference.controller)
+  return (object.metadata as StandardMeta | undefined)?.ownerReferences?.find(reference => reference?.controller)
 }

@@ -48,8 +48,8 @@ export async function serveObject(store: Store, collection: Collection, exchange
 
 function put(write: Write, { name, subresource, request }: Exchange, wanted: Item): Answer {
   const { store, collection } = write
-  const { custom, kind } = collection.resource
-  const mayCreate = !custom && !subresource && ['Lease', 'Event', 'Service'].includes(kind)
+  const { custom, kind, updateCreates } = collection.resource
+  const mayCreate = updateCreates && !subresource
   if (mayCreate && !store.find(collection, name!, request.namespace)) return createInstead(write, wanted)
   const current = store.get(collection, name!, request.namespace)
   checkPreconditions(current, wanted.metadata)
@@ -88,7 +88,8 @@ function serverSideApply(write: Write, exchange: Exchange, body: unknown): Answe
   const current = subresource ? store.get(collection, name!, namespace) : store.find(collection, name!, namespace)
 
   const ownable = Object.entries(metadata).filter(([field]) => !['name', 'namespace', ...systemFields].includes(field))
-  const applied = subresource ? { status } : { ...content, metadata: Object.fromEntries(ownable) }
+  const unparted = !resource.hasStatus && status !== undefined && { status }
+  const applied = subresource ? { status } : { ...content, ...unparted, metadata: Object.fromEntries(ownable) }
   const { object, ownership } = apply(current ?? {}, store.ownershipOf(current), applied, {
     manager: `"${fieldManager}"${subresource ? ' on status' : ''}`,
     force: force === 'true',
@@ -125,7 +126,7 @@ function serveDelete(store: Store, collection: Collection, exchange: Exchange, b
   }
   if (isObject(preconditions)) checkPreconditions(current, preconditions)
   const { item, gone } = write.delete(current)
-  const showsObject = !gone || (!resource.custom && ['Pod', 'Service', 'Namespace'].includes(resource.kind))
+  const showsObject = !gone || resource.deleteShows
   const details = { name, group: resource.group || undefined, kind: resource.resource, uid: item.metadata.uid }
   const status = { kind: 'Status', apiVersion: 'v1', metadata: {}, status: 'Success', details }
   exchange.send(200, showsObject ? viewFor(resource, request).object(item) : JSON.stringify(status))

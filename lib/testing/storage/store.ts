@@ -1,10 +1,11 @@
 import { randomBytes, randomUUID } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import { Collection, type Item } from './collection.js'
-import { copy, isObject } from '../json.js'
+import { copy, type Fields, isObject } from '../json.js'
 import { Refusal } from '../refusal.js'
 import { afterUpdate, type Ownership } from './ownership.js'
-import { builtInResources, describeResource } from './resources.js'
+import { builtInResources, type Traits } from './built-in.js'
+import { describeResource, type Resource } from './resources.js'
 import type { ObjectInput, ResourceDefinition, TestServerOptions } from '../types.js'
 
 /** The etcd of the embedded server: collections that share one revision counter. */
@@ -33,7 +34,7 @@ export class Store {
     throw new Refusal(400, `invalid resource version ${JSON.stringify(version)}`)
   }
 
-  define(definition: ResourceDefinition): Collection {
+  define(definition: ResourceDefinition & Traits): Collection {
     const resource = describeResource(definition)
     const collection =
       this.#search(`${resource.resource}.${resource.group}`) ??
@@ -147,7 +148,7 @@ function keyIn({ resource }: Collection, name: string, namespace?: string): stri
 /** A private copy of the input, with its name checked and its namespace settled. */
 export function admit({ resource }: Collection, input: ObjectInput): Item {
   if (!isObject(input) || !isObject(input.metadata)) throw new Refusal(422, 'an object with metadata is required')
-  const item = copy(input) as Item
+  const item = withStringData(resource, copy(input) as Item)
   const { metadata } = item
   if (!metadata.name && metadata.generateName) metadata.name = metadata.generateName + randomBytes(4).toString('hex')
   if (resource.namespaced) checkName('namespace', (metadata.namespace ||= 'default'))
@@ -156,6 +157,16 @@ export function admit({ resource }: Collection, input: ObjectInput): Item {
   delete item.apiVersion
   delete item.kind
   return item
+}
+
+/** A Secret's `stringData` is only a way to write its `data`. */
+function withStringData<T extends Fields>({ kind, custom }: Resource, object: T): T {
+  const { stringData, ...rest } = object
+  if (custom || kind !== 'Secret' || stringData === undefined) return object
+  const entries = Object.entries(stringData ?? {})
+  if (entries.some(([, text]) => typeof text !== 'string')) throw new Refusal(400, 'stringData takes only strings')
+  const encoded = entries.map(([key, text]) => [key, Buffer.from(text as string).toString('base64')])
+  return (encoded[0] ? { ...rest, data: { ...(rest.data as Fields), ...Object.fromEntries(encoded) } } : rest) as T
 }
 
 function checkName(field: string, value: unknown): void {

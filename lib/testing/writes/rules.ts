@@ -50,13 +50,20 @@ export function finalizersOf({ metadata }: Item): string[] {
   return (metadata.finalizers as string[] | undefined) ?? []
 }
 
-export function generationOf({ custom, kind }: Resource, item: Item, before?: Item): unknown {
+export function generationOf(
+  { custom, kind, countsGenerations, hasStatus }: Resource,
+  item: Item,
+  before?: Item,
+): unknown {
   const last = before?.metadata.generation
-  if (!custom && kind !== 'Pod' && kind !== 'Deployment') return last
+  if (!countsGenerations) return last
   if (!before) return 1
-  const counted = ({ metadata, status: _, ...rest }: Item): unknown =>
+  const counted = ({ metadata, status, ...rest }: Item): unknown => [
+    rest,
+    !hasStatus && status,
     // A Deployment copies its annotations to its ReplicaSets.
-    !custom && kind === 'Deployment' ? [rest, metadata.annotations] : rest
+    !custom && kind === 'Deployment' && metadata.annotations,
+  ]
   return isDeepStrictEqual(counted(item), counted(before)) ? last : Number(last ?? 1) + 1
 }
 

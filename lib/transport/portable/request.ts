@@ -1,6 +1,6 @@
 import { invalidOption } from '../../api/errors.js'
 import { jsonBody } from '../../api/json-body.js'
-import { aDuration, anObject, aSignal, aString, checkOptions, type Rule } from '../../api/options.js'
+import { aBoolean, aDuration, anObject, aSignal, aString, checkOptions, type Rule } from '../../api/options.js'
 import { requestTarget } from '../../api/paths.js'
 import { type ConnectionObserver, type TransportRequest, unguardedWatchMs } from '../../api/transport.js'
 
@@ -34,6 +34,7 @@ const requestRules: Record<string, Rule> = {
   body: ['anything', () => true],
   timeoutMs: aDuration,
   stream: ['"watch" or "log"', value => value === 'watch' || value === 'log'],
+  urgent: aBoolean,
 }
 
 export function isHeaderValue(value: unknown): value is string {

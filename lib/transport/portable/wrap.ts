@@ -31,8 +31,8 @@ export function wrapTransport(transport: Transport, wrapper: TransportWrapper): 
 
   /** What the library needs of a request and its response goes around the wrapper, which may build new ones. */
   async function pass({ observer, upgrade, ...request }: TransportRequest, send: Send): Promise<RawResponse> {
-    const { signal, stream } = request
-    const kept = { ...(stream && { stream }), ...(upgrade && { upgrade }) }
+    const { signal, stream, urgent } = request
+    const kept = { ...(stream && { stream }), ...(urgent && { urgent }), ...(upgrade && { upgrade }) }
     const observed = observer && { observer: wrapObserver(observer, request) }
     let link: Link | undefined
     const response = await wrapper(request, async changed => {

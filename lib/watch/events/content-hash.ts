@@ -1,4 +1,5 @@
 import type { KubeObject } from '../../api/objects.js'
+import { typeOf } from '../../api/partial.js'
 
 function mix(seed: number, text: string): number {
   let hash = seed
@@ -36,6 +37,7 @@ export function contentHash(object: KubeObject): number {
 }
 
 export function sameContent(first: KubeObject, second: KubeObject): boolean {
+  if (typeOf(first).apiVersion !== typeOf(second).apiVersion) return false
   const pending: unknown[] = [contentOf(first), contentOf(second)]
   while (pending.length > 0) {
     const one = pending.pop()

@@ -133,6 +133,13 @@ export class MergedWatch implements Watch {
     return this.members.get(namespace)?.machine.versionIn() ?? null
   }
 
+  statusIn(namespace: string): WatchStatus | undefined {
+    const member = this.members.get(namespace)
+    if (!member || member.isEmptied) return undefined
+    const { status } = member.machine
+    return member.isChanging ? { ...status, synced: false } : status
+  }
+
   protected get fixedNamespaces(): string[] | undefined {
     return [...this.members.keys()]
   }

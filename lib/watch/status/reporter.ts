@@ -1,15 +1,18 @@
 import type { Clock } from '../../api/clock.js'
-import { messageOf, VigilError, type WatchPhase } from '../../api/errors.js'
+import { messageOf, VigilError, type VigilErrorDetails, type WatchPhase } from '../../api/errors.js'
 import type { Host } from '../../api/transport.js'
+import type { WatchStatus } from '../types.js'
 
 const episodeMs = 30_000
 
-/** Tells `onError` of failures; with no `onError`, warns once per episode of those that would otherwise go unseen. */
+/** Tells `onError` of failures. With no `onError` it warns, sparingly, of those that would otherwise go unseen. */
 export class Reporter {
+  /** The latest that was given to `report` or `callbackFailed`. */
+  last: WatchStatus['lastError'] = null
   readonly #onError: ((error: VigilError) => unknown) | undefined
   readonly #host: Host | undefined
   readonly #clock: Clock
-  readonly #phase: () => WatchPhase
+  readonly #phase: (() => WatchPhase) | undefined
   #lastWarned: Map<string, number> | undefined
   #episode: { latest: VigilError; cancel: () => void } | undefined
 
@@ -17,7 +20,7 @@ export class Reporter {
     onError: ((error: VigilError) => unknown) | undefined,
     host: Host | undefined,
     clock: Clock,
-    phase: () => WatchPhase,
+    phase?: () => WatchPhase,
   ) {
     this.#onError = onError
     this.#host = host
@@ -25,9 +28,19 @@ export class Reporter {
     this.#phase = phase
   }
 
+  /** For a failure that no retry will hide. It warns at once, of each code at most every 30 s. */
+  report(error: VigilError): void {
+    this.#note(error)
+    if (this.#onError) return this.#tell(error)
+    if (!error.fatal && this.#hasWarned(error.code)) return
+    ;(this.#lastWarned ??= new Map()).set(error.code, this.#clock.now())
+    this.#warn(error)
+  }
+
+  /** For a failure that a retry may mend. It warns once, if the episode lasts. */
   failure(error: VigilError): void {
     if (this.#onError) return this.#tell(error)
-    if (this.#phase() === 'stopped') return
+    if (this.#phase?.() === 'stopped') return
     if (this.#episode) this.#episode.latest = error
     else
       this.#episode = {
@@ -58,16 +71,20 @@ export class Reporter {
     }
   }
 
-  callbackFailed(name: string, thrown: unknown, said = messageOf(thrown)): void {
-    const error = new VigilError('VIGIL_CALLBACK', `Your ${name} failed: ${said}`, {
-      phase: this.#phase(),
-      cause: thrown,
-    })
+  callbackFailed(name: string, thrown: unknown, said?: string): void {
+    const error = callbackError(name, thrown, { phase: this.#phase?.() }, said)
+    if (name !== 'onError') this.#note(error)
     if (this.#onError && name !== 'onError') return this.#tell(error)
-    const now = this.#clock.now()
-    this.#lastWarned ??= new Map()
-    if (now - (this.#lastWarned.get(name) ?? -Infinity) > episodeMs) this.#warn(error)
-    this.#lastWarned.set(name, now)
+    if (!this.#hasWarned(name)) this.#warn(error)
+    ;(this.#lastWarned ??= new Map()).set(name, this.#clock.now())
+  }
+
+  #note({ code, message }: VigilError): void {
+    this.last = { code, message, at: this.#clock.wallTime() }
+  }
+
+  #hasWarned(of: string): boolean {
+    return this.#clock.now() - (this.#lastWarned?.get(of) ?? -Infinity) < episodeMs
   }
 
   #tell(error: VigilError): void {
@@ -78,4 +95,13 @@ export class Reporter {
     if (this.#host) this.#host.warn(error)
     else console.warn(`[${error.code}] ${error.message}`)
   }
+}
+
+export function callbackError(
+  name: string,
+  thrown: unknown,
+  details?: VigilErrorDetails,
+  said = messageOf(thrown),
+): VigilError {
+  return new VigilError('VIGIL_CALLBACK', `Your ${name} failed: ${said}`, { ...details, cause: thrown })
 }

@@ -7,7 +7,6 @@ import {
   type KubeObject,
   type Watch,
   type WatchOptions,
-  type Resource,
   type Selected,
 } from 'kubevigil'
 import type { Pod } from 'models'
@@ -97,19 +96,19 @@ interface Schema {
 }
 export const recursive = ['type', 'not.allOf.not.type', 'properties.size.type'] as const satisfies Fields<Schema>
 
-// What compiled before there were fields.
+// Options and clients that are passed around.
 typeOf(client.watch<Pod>('pods', JSON.parse('{}'))).is<Watch<Pod>>(true)
 typeOf(client.watch('pods', JSON.parse('{}'))).is<Watch>(true)
 export const wrapper: Pick<Client, 'watch'> = { watch: (resource, options) => client.watch(resource, options) }
 export const generic = <T extends KubeObject>(options: WatchOptions<T>): Watch<T> => client.watch<T>('pods', options)
 export const inferred = <T extends KubeObject, S>(options: InformerOptions<T, S>): Informer<S> =>
   client.informer('pods', options)
-export const callsIndex = (options: InformerOptions<Pod, Pod>, pod: Pod): unknown => options.indexes?.node?.(pod)
+declare const untyped: WatchOptions
+client.watch<Pod>('pods', untyped)
+export const typed: InformerOptions<Pod> = { fields: ['spec.nodeName'], indexes: { node: 'spec.nodeName' } }
+// @ts-expect-error -- misspelt in typed options
+export const wrong: WatchOptions<Pod> = { fields: ['spec.nodename'] }
 declare const slim: ReturnType<typeof client.informer<Pod, { node: string }>>
 typeOf(slim.list()).is<{ node: string }[]>(true)
-export const informing: Pick<Client, 'informer'> = {
-  informer: <T extends KubeObject, S>(resource: Resource, options?: InformerOptions<T, S>) =>
-    client.informer<T, S>(resource, options),
-}
 typeOf(client.informer('widgets', { fields: process.argv }).list()[0]!.metadata.name).is<string>(true)
 typeOf(client.informer('widgets', { fields: ['spec.size'] }).list()[0]!.spec).is<unknown>(true)
