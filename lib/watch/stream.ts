@@ -10,6 +10,7 @@ const shortestLifetimeMs = 300_000
 /** One watch request, and what is known of it. It may be sent while the one before is still being read. */
 export class Stream {
   readonly from: string
+  readonly askedAt: number
   readonly lifetimeMs: number
   readonly frames: Guard<readonly WatchFrame[]>
   /** Settles when the server has answered. */
@@ -35,13 +36,13 @@ export class Stream {
   /** The request leaves in a later microtask, once the caller has put the stream in its place. */
   constructor(source: Source, from: string, { clock, idleTimeoutMs }: Collection) {
     const timeoutSeconds = Math.floor((shortestLifetimeMs * (1 + clock.random())) / 1000)
-    const askedAt = clock.now()
+    this.askedAt = clock.now()
     this.from = this.sent.version = this.taken.version = from
     this.lifetimeMs = timeoutSeconds * 1000
     this.frames = new Guard(idleTimeoutMs, clock)
     this.answered = Promise.resolve()
       .then(() => this.frames.open(signal => source.watch({ resourceVersion: from, timeoutSeconds, signal })))
-      .then(() => void (this.handshakeMs = clock.now() - askedAt))
+      .then(() => void (this.handshakeMs = clock.now() - this.askedAt))
   }
 
   /** More is asked for, so all that came before has been handed on. */

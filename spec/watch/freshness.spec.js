@@ -101,6 +101,22 @@ t.test('events that a short watch finds are proof once the stream has delivered 
   t.strictSame([parts.announced, parts.transport.count('watch'), parts.watch.status.events], [[], 1, count])
 })
 
+t.test('a short watch never starts from a read that the stream has passed', async t => {
+  const parts = await checked(t, { version: 'first' })
+  await serve(parts, 60_000, () => 'first')
+  parts.sample('first')
+  await serve(parts, 25_000, () => 'first')
+  parts.transport.last('watch').send('ADDED', object('a', 'second'))
+  await serve(parts, 65_000, () => 'second')
+  parts.sample('second')
+  await serve(parts, 10_000, () => 'second')
+  const shortWatches = parts.transport.calls.filter(({ kind }) => kind === 'short watch')
+  t.strictSame(
+    shortWatches.map(({ query }) => query.resourceVersion),
+    ['second', 'second'],
+  )
+})
+
 t.test("a read that is forbidden is reported once, and other watches' reads do not hide that", async t => {
   const { clock, watch, errors, observer, sample } = await checked(t)
   for (let n = 0; n < 2; n++) {

@@ -193,10 +193,10 @@ export class FreshnessDriver {
     const timeoutMs = Math.min(boundMs / 5, 16_000) + Math.min(stream.handshakeMs, 2000) + 1000
     const found = await countEvents(via, target!, version, { clock, signal, timeoutMs })
     if (found === undefined) return undefined
-    // So the next one starts from a version that is still in the server's history.
-    if (found === 0 && stream.sent.chunks === chunks) stream.taken.version = resourceVersion
+    // So the next one starts within the server's history. An earlier read may be behind events that are counted already.
+    if (found === 0 && sentAt > Math.max(stream.askedAt, stream.sent.eventAt)) stream.taken.version = resourceVersion
     for (let waitedMs = 0; stream.taken.events < events + found; waitedMs += pollMs) {
-      if (signal.aborted) return undefined
+      if (signal.aborted || !stream.isOpen) return undefined
       if (waitedMs >= graceMs) {
         if (stream.sent.chunks === chunks && this.#state.linkBehindSince === null) this.#owner.foundSilent(stream)
         return undefined
