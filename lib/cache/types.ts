@@ -35,9 +35,11 @@ export interface InformerOptions<
 /** What an informer stores: a transform's own type, or else what fields `F` leave of a `T`. */
 export type StoredWith<T, Stored, F extends Fields<T>> = [F] extends [never]
   ? Stored
-  : [Stored, Delivered<T>] extends [Delivered<T>, Stored]
-    ? Uninferred<Delivered<Selected<T, F>>>
-    : Stored
+  : [Fields<T>] extends [F]
+    ? Stored
+    : [Stored, Delivered<T>] extends [Delivered<T>, Stored]
+      ? Uninferred<Delivered<Selected<T, F>>>
+      : Stored
 
 export interface InformerQuery {
   namespace?: string

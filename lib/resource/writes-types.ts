@@ -69,7 +69,10 @@ export interface Deletion<T = AnyObject> {
 /** `T` with every field optional, at any depth. */
 export type DeepPartial<T> = T extends Date ? T : T extends object ? { [Field in keyof T]?: DeepPartial<T[Field]> } : T
 
-/** Some of a value's fields. `null` removes one, and a `$` key is a directive of a strategic patch. */
+/** A `$` key is a directive of a strategic patch. It is a union, since an interface suits no index signature. */
+type OrDirected<T> = T | (T & { [directive: `$${string}`]: unknown })
+
+/** Some of a value's fields. `null` removes one. */
 type Changes<T> = unknown extends T
   ? T
   : T extends Date
@@ -81,7 +84,7 @@ type Changes<T> = unknown extends T
         : T extends object
           ? string extends keyof T
             ? { [key: string]: Changes<T[string]> | null | undefined }
-            : { [Field in keyof T]?: Changes<T[Field]> | null } & { [directive: `$${string}`]: unknown }
+            : OrDirected<{ [Field in keyof T]?: Changes<T[Field]> | null }>
           : T
 
 /** A merge or strategic patch to a `T`. Any object will do for a `T` that has any field. */

@@ -1,3 +1,4 @@
+import { onAbort } from '../../lib/api/signals.js'
 import type { RawResponse, TransportRequest } from '../../lib/api/transport.js'
 import type { Machine } from './machine.js'
 import { answer, type Answer, frameOf, refusal, type Request, routeOf } from './server.js'
@@ -33,7 +34,7 @@ export class Network {
     const { random, timeline, store, count } = this.#world
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted()
-      signal?.addEventListener('abort', () => reject(signal.reason))
+      onAbort(signal, () => reject(signal?.reason))
       const latencyMs = (): number => random.spread(1, 200)
       const lose = (afterMs: number): void => void this.#machine.after(afterMs, () => reject(new Error('cut')))
       const reply = ([status, body]: Answer): void => {
@@ -116,7 +117,7 @@ export class Network {
     store.changes.slice(store.revisionOf(String(resourceVersion)) - 1).forEach(onChange)
     if (allowWatchBookmarks) timeline.after(bookmarkMs, bookmark)
     timeline.after(Number(timeoutSeconds) * 1000, () => close(null))
-    request.signal?.addEventListener('abort', () => close(null))
+    onAbort(request.signal, () => close(null))
 
     return (async function* () {
       for (;;) {

@@ -103,7 +103,7 @@ export const wrapper: Pick<Client, 'watch'> = { watch: (resource, options) => cl
 export const generic = <T extends KubeObject>(options: WatchOptions<T>): Watch<T> => client.watch<T>('pods', options)
 export const inferred = <T extends KubeObject, S>(options: InformerOptions<T, S>): Informer<S> =>
   client.informer('pods', options)
-declare const untyped: WatchOptions
+declare const untyped: Omit<WatchOptions, 'machine'>
 client.watch<Pod>('pods', untyped)
 export const typed: InformerOptions<Pod> = { fields: ['spec.nodeName'], indexes: { node: 'spec.nodeName' } }
 // @ts-expect-error -- misspelt in typed options
