@@ -70,10 +70,10 @@ export interface TransportRequest {
   /** Fails with `VIGIL_TIMEOUT` unless the whole body has been read by then. A custom transport sees only the signal. */
   timeoutMs?: number
   /**
-   * Says that the response may stay open and quiet: a `watch`, a followed `log`, or the `upgrade` of exec, attach and
-   * port-forward. A transport that passes requests on must pass this on too.
+   * Says that the response may stay open and quiet: a `watch`, a streaming `list`, a followed `log`, or the `upgrade`
+   * of exec, attach and port-forward. A transport that passes requests on must pass this on too.
    */
-  stream?: 'watch' | 'log' | 'upgrade'
+  stream?: 'watch' | 'list' | 'log' | 'upgrade'
   /** Sends it on a connection that carries no list or stream, where the transport has one. For a Lease's renewals. */
   urgent?: boolean
   /** @internal Speaks for an `upgrade`, on the socket that the transport has dialled. */

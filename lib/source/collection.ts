@@ -183,8 +183,8 @@ export class Collection {
       : (this.as?.accept ?? 'application/json')
     const standard = { path: pathOf(this.location!, { namespace }), query, headers: { accept } }
     const shaped = listener?.shape(standard, purpose) ?? standard
-    // A streaming list is a watch to the transport.
-    const draft = query.watch ? { ...shaped, stream: 'watch' as const } : shaped
+    const stream = purpose === 'list' ? ('list' as const) : ('watch' as const)
+    const draft = query.watch ? { ...shaped, stream } : shaped
     const isWatch = purpose === 'watch'
     const namespaced = this.location!.namespaced ?? this.watchTarget?.namespaced
     if (isWatch) this.watchTarget = { path: draft.path, query: draft.query, headers: draft.headers, namespaced }

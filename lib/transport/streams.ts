@@ -13,11 +13,12 @@ export function feed(stream: Readable, sink: { push(chunk: Uint8Array): boolean 
   }
 }
 
-export function requestHeaders({ method, target, headers, body, stream }: Outgoing, { compress }: Route): HeaderMap {
-  const gains = compress === 'reads' || (compress === 'pages' && /[?&]limit=/.test(target))
+export function requestHeaders(request: Outgoing, { compress }: Route): HeaderMap {
+  const { method, target, headers, body, stream, isStreamingList } = request
+  const gains = compress === 'reads' || (compress === 'pages' && (isStreamingList || /[?&]limit=/.test(target)))
   return {
-    // A gateway that compresses a stream may hold its bytes back.
-    ...(gains && method === 'GET' && !stream && { 'accept-encoding': 'gzip' }),
+    // A gateway that compresses a stream may hold its bytes back. A streaming list then falls back on pages.
+    ...(gains && method === 'GET' && (!stream || isStreamingList) && { 'accept-encoding': 'gzip' }),
     ...(body && { 'content-length': String(body.length) }),
     ...headers,
   }

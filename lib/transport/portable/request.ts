@@ -14,7 +14,9 @@ export interface Outgoing {
   readonly headers: HeaderMap
   readonly body: Uint8Array | undefined
   readonly signal: AbortSignal | undefined
-  readonly stream: TransportRequest['stream']
+  readonly stream: Exclude<TransportRequest['stream'], 'list'>
+  /** A streaming list is a watch in all but that it may be compressed. */
+  readonly isStreamingList?: boolean
   readonly upgrade?: TransportRequest['upgrade']
   /** Its observer, and the caller's own headers for the checks. */
   readonly observed?: { readonly observer: ConnectionObserver; readonly headers: HeaderMap | undefined }
@@ -33,7 +35,7 @@ const requestRules: Record<string, Rule> = {
   ...targetRules,
   body: ['anything', () => true],
   timeoutMs: aDuration,
-  stream: ['"watch" or "log"', value => value === 'watch' || value === 'log'],
+  stream: ['"watch", "list" or "log"', value => value === 'watch' || value === 'list' || value === 'log'],
   urgent: aBoolean,
 }
 
@@ -80,7 +82,9 @@ export function prepareRequest(request: TransportRequest, defaultHeaders: Header
   }
   const headers: HeaderMap = { accept: 'application/json', ...defaultHeaders, ...checkHeaders(request.headers) }
   if (body) headers['content-type'] ??= method === 'PATCH' ? patchType(request.body) : 'application/json'
-  return { method, target, headers, body, signal: request.signal, stream: request.stream }
+  const { signal, stream } = request
+  if (stream === 'list') return { method, target, headers, body, signal, stream: 'watch', isStreamingList: true }
+  return { method, target, headers, body, signal, stream }
 }
 
 // The API server refuses a PATCH in plain application/json.
