@@ -10,6 +10,9 @@ const digits = 9
 const writeBytes = 64 * 1024
 const marks = { name: 'N'.repeat(digits), uid: 'U'.repeat(digits), resourceVersion: 'V'.repeat(digits) }
 
+/** Text in an object that differs each time that the events come round to it. */
+export const turnoverMark = 'T'.repeat(digits)
+
 /** Objects of 300 bytes. */
 export function sampleConfigMaps() {
   return Array.from({ length: 1000 }, (_, index) => ({
@@ -32,10 +35,12 @@ function stencilsOf(objects, write) {
     const uid = metadata.uid.slice(0, -digits) + marks.uid
     const bytes = Buffer.from(write({ metadata: { ...metadata, ...marks, name, uid }, ...rest }))
     const [nameAt, uidAt, versionAt] = Object.values(marks).map(mark => bytes.indexOf(mark))
-    return (index, version) => {
+    const turnoversAt = [...bytes.toString('latin1').matchAll(turnoverMark)].map(({ index }) => index)
+    return (index, version, turnover = 0) => {
       const copy = Buffer.from(bytes)
       for (const at of [nameAt, uidAt]) copy.write(String(index).padStart(digits, '0'), at)
       copy.write(versionOf(version), versionAt)
+      for (const at of turnoversAt) copy.write(versionOf(turnover), at)
       return copy
     }
   })
@@ -51,7 +56,7 @@ export function* replayFrames({ kind, objects, count, events }) {
   })
   for (let event = 0; event < events; event++) {
     const index = event % count
-    yield stencils[index % stencils.length](index, count + event + 1)
+    yield stencils[index % stencils.length](index, count + event + 1, 1 + Math.floor(event / count))
   }
 }
 

@@ -16,6 +16,8 @@ const headings = {
   relistCpuMs: 'Relist CPU ms',
   steadyMiB: 'Steady MiB',
   relistPeakMiB: 'Relist peak MiB',
+  firstHeapMiB: 'Heap MiB after one',
+  lastHeapMiB: 'Heap MiB after ten',
   liveMiB: 'Live MiB',
   storeMiB: 'Store MiB',
   connections: 'Connections',

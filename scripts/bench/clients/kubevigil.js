@@ -1,6 +1,6 @@
-import { createClient } from 'kubevigil'
-
-export async function prepare({ kubeconfig, resource, informer, options, disableCompression, unsubscribed }) {
+export async function prepare(job) {
+  const { library = 'kubevigil', kubeconfig, resource, informer, options, disableCompression, unsubscribed } = job
+  const { createClient } = await import(library)
   const client = await createClient({ kubeconfig, disableCompression })
   if (informer) {
     return async (onAdd, onChange) => {

@@ -2,6 +2,7 @@ import { reportCount, reportType } from '../objects/reports.js'
 import { podCount } from '../real-server.js'
 import { startSlowLink } from '../slow-link.js'
 import {
+  againstBaseline,
   divide,
   fewRounds,
   informerJob,
@@ -14,6 +15,7 @@ import {
   using,
   valuesOf,
   watchJob,
+  withBaseline,
 } from './shared.js'
 
 /** Rows that share the real server. */
@@ -21,26 +23,28 @@ export const clusterRows = {
   async sync(compare, server) {
     const results = await compare('Sync of 10,000 pods', server, {
       ...peerJobs(),
-      watch: watchJob(),
-      informer: informerJob(),
+      ...withBaseline({
+        watch: watchJob(),
+        informer: informerJob(),
+        'informer, six fields': informerJob({ fields: sixFields }),
+        packed: packedJob(),
+      }),
       'informer, omitManagedFields': informerJob({ omitManagedFields: true }),
-      'informer, six fields': informerJob({ fields: sixFields }),
-      packed: packedJob(),
       'packed, omitManagedFields': packedJob({ omitManagedFields: true }),
       'packed, reading every object': informerJob({ packed: true }),
       'bare loop': syncJob('bare'),
       'bare loop, keeping objects': syncJob('bare', { keepObjects: true }),
       'drain only': syncJob('bare', { drainOnly: true }),
     })
-    return [
+    const targets = [
       ['watch: CPU ÷ peer', 'cpuMs', 'watch', peers, 0.55],
       ['watch: peak ÷ peer', 'peakMiB', 'watch', peers, 0.2],
       ['watch: wall ÷ drain only', 'wallMs', 'watch', ['drain only'], 1.1],
       ['watch: CPU ÷ bare loop', 'cpuMs', 'watch', ['bare loop'], 1.15],
       ['watch: peak ÷ bare loop', 'peakMiB', 'watch', ['bare loop'], 1.15],
       ['watch: first event ÷ peer', 'firstMs', 'watch', peers, 0.1],
-      ['informer: CPU ÷ peer', 'cpuMs', 'informer', peers, 0.9],
-      ['informer: peak ÷ peer', 'peakMiB', 'informer', peers, 0.55],
+      ['informer: CPU ÷ peer', 'cpuMs', 'informer', peers, 0.7],
+      ['informer: peak ÷ peer', 'peakMiB', 'informer', peers, 0.35],
       ['informer, omitManagedFields: peak ÷ peer', 'peakMiB', 'informer, omitManagedFields', peers, 0.4],
       ['informer: CPU ÷ bare loop', 'cpuMs', 'informer', ['bare loop, keeping objects'], 1.15],
       ['informer: peak ÷ bare loop', 'peakMiB', 'informer', ['bare loop, keeping objects'], 1.15],
@@ -55,6 +59,7 @@ export const clusterRows = {
       values: ratios(results, figure, label, others),
       atMost,
     }))
+    return [...targets, ...againstBaseline(results, 'sync CPU', 'cpuMs', { atMost: 1.05 })]
   },
 
   async custom(compare, server) {
@@ -112,13 +117,16 @@ export const clusterRows = {
 
   async quiet(compare, server) {
     const job = { work: 'quiet', watches: 1000, nodeFlags: ['--expose-gc'] }
-    const { watch } = await compare('1,000 quiet watches', server, { watch: job }, fewRounds)
-    return [
+    const jobs = { watch: job, ...withBaseline({ informer: { ...job, informer: true } }) }
+    const results = await compare('1,000 quiet watches', server, jobs, fewRounds)
+    const { watch } = results
+    const targets = [
       ['connections', 'connections', 11],
       ['heap KB a watch', 'heapKB', 30],
       ['resident KB a watch', 'residentKB', 30],
       ['% of a core', 'corePercent', 1],
     ].map(([what, figure, atMost]) => ({ claim: `quiet watches: ${what}`, values: valuesOf(watch, figure), atMost }))
+    return [...targets, ...againstBaseline(results, 'quiet heap', 'heapKB', { atMost: 1 })]
   },
 
   async options(compare, server) {

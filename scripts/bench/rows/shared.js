@@ -19,6 +19,29 @@ export const packedJob = (options, more) => informerJob({ packed: true, ...optio
 export const peerJobs = more =>
   Object.fromEntries(peers.map(peer => [peer, syncJob(peer, { informer: true, ...more })]))
 
+/** The path of another build's dist/esm/index.js, such as a release's. */
+export const baseline = process.env.KUBEVIGIL_BASELINE
+
+/** The jobs, each followed by the same job with the baseline if there is one. */
+export function withBaseline(jobs) {
+  const pairOf = ([label, job]) => [
+    [label, job],
+    ...(baseline ? [[`${label} (baseline)`, { ...job, library: baseline }]] : []),
+  ]
+  return Object.fromEntries(Object.entries(jobs).flatMap(pairOf))
+}
+
+/** A target for each job that the baseline has run too. */
+export function againstBaseline(results, what, figure, limit) {
+  return Object.keys(results)
+    .filter(label => `${label} (baseline)` in results)
+    .map(label => ({
+      claim: `${label}: ${what} ÷ baseline`,
+      values: ratios(results, figure, label, [`${label} (baseline)`]),
+      ...limit,
+    }))
+}
+
 export const valuesOf = (rounds, figure) => rounds.map(figures => figures[figure])
 export const divide = (tops, bottoms) => tops.map((top, round) => top / bottoms[round])
 

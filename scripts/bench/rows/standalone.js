@@ -3,9 +3,25 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
 import { Sandbox } from '../../cluster/sandbox.js'
+import { unlikeObjects } from '../objects/unlike.js'
 import { samplePods, startRealServer } from '../real-server.js'
-import { replayFrames, sampleConfigMaps, startReplayServer, versionOf } from '../replay-server.js'
-import { divide, fewRounds, informerJob, peers, ratios, sixFields, using, valuesOf, watchJob } from './shared.js'
+import { replayFrames, sampleConfigMaps, turnoverMark, startReplayServer, versionOf } from '../replay-server.js'
+import { controllerRow } from './controller.js'
+import {
+  againstBaseline,
+  baseline,
+  divide,
+  fewRounds,
+  informerJob,
+  peers,
+  ratios,
+  sixFields,
+  syncJob,
+  using,
+  valuesOf,
+  watchJob,
+  withBaseline,
+} from './shared.js'
 
 async function liveWorkloads() {
   return [
@@ -49,19 +65,44 @@ export const standaloneRows = {
           'client-node': { ...job, client: 'client-node' },
           'client-node informer': { ...job, client: 'client-node', informer: true },
           fluent: { ...job, client: 'fluent' },
-          watch: { ...job, client: 'kubevigil' },
-          informer: { ...job, client: 'kubevigil', informer: true },
-          ...(fields && { 'watch, six fields': { ...job, client: 'kubevigil', options: { fields } } }),
+          ...withBaseline({
+            watch: watchJob({}, job),
+            informer: informerJob({}, job),
+            ...(fields && {
+              'watch, six fields': watchJob({ fields }, job),
+              'informer, six fields': informerJob({ fields }, job),
+              'packed, reading every object': informerJob({ packed: true }, job),
+            }),
+          }),
           'bare loop': { ...job, client: 'bare' },
         }),
       )
       const values = ratios(results, 'perCpuSecond', 'watch', peers, Math.max)
       targets.push({ claim: `events of ${size} per CPU second ÷ peer`, values, atLeast })
+      targets.push(...againstBaseline(results, `events of ${size} per CPU second`, 'perCpuSecond', { atLeast: 0.95 }))
       if (!fields) continue
+      const cached = ratios(results, 'perCpuSecond', 'informer', ['client-node informer'])
+      targets.push({
+        claim: `informer: events of ${size} per CPU second ÷ client-node's`,
+        values: cached,
+        atLeast: 1.15,
+      })
       const selected = ratios(results, 'perCpuSecond', 'watch, six fields', peers, Math.max)
       targets.push({ claim: `events of ${size} with fields per CPU second ÷ peer`, values: selected, atLeast: 2.5 })
     }
     return targets
+  },
+
+  async unlike(compare) {
+    const workload = { kind: 'Widget', objects: unlikeObjects(10_000), count: 10_000 }
+    const job = { resource: 'widgets', count: workload.count }
+    const results = await using(startReplayServer(workload), server =>
+      compare('Sync of 10,000 objects with nothing in common', server, {
+        ...withBaseline({ informer: informerJob({}, job) }),
+        'bare loop, keeping objects': syncJob('bare', { ...job, keepObjects: true }),
+      }),
+    )
+    return againstBaseline(results, 'CPU with nothing in common', 'cpuMs', { atMost: 1.1 })
   },
 
   decoder: compare =>
@@ -115,19 +156,26 @@ export const standaloneRows = {
   },
 
   async turnover(compare) {
-    const workload = { kind: 'Pod', objects: await samplePods(), count: 10_000, events: 100_000 }
-    const job = { work: 'turnover', events: workload.events }
-    const { packed } = await using(startReplayServer(workload), server =>
-      compare('Ten turnovers of 10,000 pods', server, { packed: { ...job, nodeFlags: ['--expose-gc'] } }, fewRounds),
+    // Each turnover is a rollout, with new images and containers.
+    const text = JSON.stringify(await samplePods()).replace(/"image":"|containerd:\/\//g, `$&${turnoverMark}`)
+    const workload = { kind: 'Pod', objects: JSON.parse(text), count: 10_000, events: 100_000 }
+    const job = { work: 'turnover', count: workload.count, events: workload.events, nodeFlags: ['--expose-gc'] }
+    const { informer, packed } = await using(startReplayServer(workload), server =>
+      compare('Ten turnovers of 10,000 pods', server, { informer: job, packed: { ...job, packed: true } }, fewRounds),
     )
-    const values = divide(valuesOf(packed, 'storeMiB'), valuesOf(packed, 'liveMiB'))
-    return [{ claim: 'packed: store ÷ live bytes', values, atMost: 1.5 }]
+    const own = (rounds, top, bottom) => divide(valuesOf(rounds, top), valuesOf(rounds, bottom))
+    return [
+      {
+        claim: 'informer: heap after ten turnovers ÷ after one',
+        values: own(informer, 'lastHeapMiB', 'firstHeapMiB'),
+        atMost: 1.05,
+      },
+      { claim: 'packed: store ÷ live bytes', values: own(packed, 'storeMiB', 'liveMiB'), atMost: 1.5 },
+    ]
   },
 
   async checkpoint(compare) {
     const job = { work: 'checkpoint', count: 150_000 }
-    // The path of another build's dist/esm/index.js, such as a release's.
-    const baseline = process.env.KUBEVIGIL_BASELINE
     const results = await compare('Checkpoint of 150,000 objects', undefined, {
       ...(baseline && { baseline: { ...job, library: baseline } }),
       'checkpoint()': job,
@@ -139,6 +187,8 @@ export const standaloneRows = {
     const speed = ratios(results, 'wallMs', 'checkpoint()', ['baseline'])
     return [...targets, { claim: 'checkpoint(): time ÷ baseline', values: speed, atMost: 0.25 }]
   },
+
+  controller: controllerRow,
 
   async import(compare) {
     const ours = ['kubevigil', 'kubevigil/transport', 'kubevigil/core']

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises'
-import { createClient } from 'kubevigil'
 import { startMeter } from '../meter.js'
 
 const quietMs = 10_000
 
 /** What each of many watches costs while nothing changes. */
-export default async function quiet({ kubeconfig, watches }) {
+export default async function quiet({ kubeconfig, watches, informer, library = 'kubevigil' }) {
+  const { createClient } = await import(library)
   const client = await createClient({ kubeconfig })
   let failure
   const onError = error => (failure ??= error)
@@ -13,6 +13,7 @@ export default async function quiet({ kubeconfig, watches }) {
     new Promise((resolve, reject) => {
       const follow = async () => {
         const options = { namespace: 'default', labelSelector: `shard=${index}`, onError }
+        if (informer) return resolve(client.informer('configmaps', options).synced)
         for await (const event of client.watch('configmaps', options)) if (event.type === 'SYNCED') resolve()
       }
       follow().catch(reject)

@@ -2,15 +2,31 @@ import { setTimeout as delay } from 'node:timers/promises'
 import { createClient } from 'kubevigil'
 import { MiB, peakMiB } from '../meter.js'
 
-/** What a packed informer holds outside the heap once `events` changes have replaced its objects again and again. */
-export default async function turnover(job: { kubeconfig: string; events: number }): Promise<object> {
-  const client = await createClient({ kubeconfig: job.kubeconfig })
-  const informer = client.informer('pods', { packed: true })
-  while (informer.status.events < informer.status.objects + job.events) await delay(100)
-  const peak = peakMiB()
-  // The second collection waits for the first to have freed its buffers.
-  for (let count = 0; count < 2; count++) globalThis.gc!()
-  const storeMiB = process.memoryUsage().arrayBuffers / MiB
+interface Job {
+  kubeconfig: string
+  count: number
+  events: number
+  packed?: boolean
+}
+
+/** What an informer holds, on the heap and outside it, while `events` changes replace its objects again and again. */
+export default async function turnover({ kubeconfig, count, events, packed }: Job): Promise<object> {
+  const client = await createClient({ kubeconfig })
+  const informer = client.informer('pods', { packed })
+  const usageAfter = async (changes: number): Promise<NodeJS.MemoryUsage> => {
+    while (informer.status.events < count + changes) await delay(10)
+    // The second collection waits for the first to have freed its buffers.
+    for (let round = 0; round < 2; round++) globalThis.gc!()
+    return process.memoryUsage()
+  }
+  const first = await usageAfter(count)
+  const last = await usageAfter(events)
+  const figures = {
+    peakMiB: peakMiB(),
+    firstHeapMiB: first.heapUsed / MiB,
+    lastHeapMiB: last.heapUsed / MiB,
+    storeMiB: last.arrayBuffers / MiB,
+  }
   const liveBytes = informer.list().reduce((sum, object) => sum + Buffer.byteLength(JSON.stringify(object)), 0)
-  return { peakMiB: peak, storeMiB, liveMiB: liveBytes / MiB }
+  return { ...figures, liveMiB: liveBytes / MiB }
 }
