@@ -22,6 +22,8 @@ export class Backlog {
   readonly #clock: Clock
   readonly #isSame: IsSame
   readonly #pending = new Map<string, Entry>()
+  /** A prompt subscriber has one event waiting at most, which is spared the Map. */
+  #only: Entry | undefined
   // A fresh iterator for each event would rescan the holes that earlier ones left.
   #cursor: Iterator<Entry, undefined> | undefined
   #unfinished: Entry | undefined
@@ -36,11 +38,16 @@ export class Backlog {
   }
 
   get oldestMs(): number {
-    const [oldest] = this.#pending.values()
+    const [oldest = this.#only] = this.#pending.values()
     return oldest ? Math.round(this.#clock.now() - oldest.since) : 0
   }
 
   add(key: string, event: ObjectEvent): void {
+    if (this.isEmpty) {
+      this.#only = this.#entryOf(key, event)
+      return
+    }
+    this.#fileOnly()
     const { events } = this.#pending.get(key) ?? {}
     if (!events) return this.#append(key, event)
     const merged = merge(events.pop() as ObjectEvent, event, this.#isSame)
@@ -51,12 +58,19 @@ export class Backlog {
   addSync(event: SyncedEvent): void {
     // No object's key starts with a slash. A repeat moves to the back, behind the events of its own list.
     const key = `/${event.cause}/${event.namespace ?? ''}`
+    this.#fileOnly()
     if (this.#remove(key)) this.size--
     this.#append(key, event)
   }
 
   take(): Event | undefined {
     if (this.isEmpty) return (this.#cursor = this.#unfinished = undefined)
+    const only = this.#only
+    if (only) {
+      this.#only = undefined
+      this.size = 0
+      return only.events[0]
+    }
     const entry = this.#unfinished ?? (this.#cursor ??= this.#pending.values()).next().value!
     const event = entry.events.shift()
     this.size--
@@ -67,12 +81,22 @@ export class Backlog {
 
   clear(): void {
     this.#pending.clear()
+    this.#only = undefined
     this.size = 0
   }
 
   #append(key: string, event: Event): void {
-    this.#pending.set(key, { key, events: [event], since: this.#clock.now() })
+    this.#pending.set(key, this.#entryOf(key, event))
+  }
+
+  #entryOf(key: string, event: Event): Entry {
     this.size++
+    return { key, events: [event], since: this.#clock.now() }
+  }
+
+  #fileOnly(): void {
+    if (this.#only) this.#pending.set(this.#only.key, this.#only)
+    this.#only = undefined
   }
 
   #remove(key: string): boolean {

@@ -10,6 +10,8 @@ import { isSpace, newline, openBrace, Scanner } from './scan.js'
 const what = 'A watch frame'
 const frameTypes: readonly unknown[] = ['MODIFIED', 'ADDED', 'DELETED', 'BOOKMARK', 'ERROR']
 const maxRunBytes = 256 * 1024
+/** Option `decode` works on bytes, so for it a run pays only where lines are this short. */
+const shortLineBytes = 1024
 
 /** Turns the body of one watch response into frames. It is of no further use once it has thrown. */
 export class FrameDecoder {
@@ -32,7 +34,7 @@ export class FrameDecoder {
     this.#omitManagedFields = options.omitManagedFields ?? false
     this.#options = options
     this.#takesBytes = Boolean(options.parser ?? options.decode)
-    this.#inRuns = !this.#takesBytes
+    this.#inRuns = !options.parser
     this.#safeBytes = safeBytesOf(limits)
     this.#scanner = new Scanner(limits.maxDepth)
   }
@@ -72,6 +74,7 @@ export class FrameDecoder {
   #takeRun(chunk: Uint8Array, start: number, frames: WatchFrame[]): number {
     const end = chunk.lastIndexOf(newline) + 1
     if (end <= start) return start
+    if (this.#takesBytes && chunk.indexOf(newline, start) - start > shortLineBytes) return start
     const text = textOf(chunk, start, end)
     // Only in ASCII are offsets in the text also offsets in the bytes.
     this.#inRuns = text.length === end - start && !(this.#omitManagedFields && text.includes('"managedFields"'))
@@ -101,7 +104,8 @@ export class FrameDecoder {
   #takeLine(line: string | Uint8Array[], frames: WatchFrame[]): boolean {
     let value: unknown
     try {
-      value = typeof line === 'string' ? JSON.parse(line) : this.#parse(line)
+      const { decode } = this.#options
+      value = typeof line !== 'string' ? this.#parse(line) : decode ? decode(line, true) : JSON.parse(line)
     } catch {
       return (this.#lineByLine = false)
     }

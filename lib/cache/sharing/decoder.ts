@@ -25,7 +25,7 @@ export class SharingDecoder {
   #documents = 0
   #triedDocuments = 0
   #triedBytes = 0
-  #foundBytes = 0
+  #savedBytes = 0
   #pauseTrials = 0
   #pauseBytes = 0
 
@@ -52,20 +52,20 @@ export class SharingDecoder {
         ownLevels: this.#shares === 'strings' ? 1000 : isFrame ? 2 : 1,
         isThorough: this.#documents++ % thoroughEvery < 2,
       })
-      this.#judge(size, value === undefined ? 0 : parser.foundBytes)
+      this.#judge(size, value === undefined ? 0 : parser.savedBytes)
       if (value !== undefined) return value
     }
     return JSON.parse(isText ? json : textOf(joinBriefly(json), 0, size))
   }
 
-  #judge(size: number, foundBytes: number): void {
+  #judge(size: number, savedBytes: number): void {
     this.#triedBytes += size
-    this.#foundBytes += foundBytes
+    this.#savedBytes += savedBytes
     if (++this.#triedDocuments < trialDocuments || this.#triedBytes < trialBytes) return
-    const pays = this.#foundBytes >= this.#triedBytes / (this.#shares === 'parts' ? 4 : 16)
+    const pays = this.#savedBytes >= this.#triedBytes / (this.#shares === 'parts' ? 4 : 16)
     this.#pauseTrials = pays ? 0 : Math.min(4 * this.#pauseTrials || 1, longestPauseTrials)
     this.#pauseBytes = this.#pauseTrials * this.#triedBytes
-    this.#triedDocuments = this.#triedBytes = this.#foundBytes = 0
+    this.#triedDocuments = this.#triedBytes = this.#savedBytes = 0
   }
 }
 

@@ -1,17 +1,32 @@
+type Branch = Record<string, unknown>
+
+/** Deeper branches wait in a list, since the data decides how deep they go. */
+const maxRecursion = 64
+
 /** Freezes a tree of JSON values. Members of the root that are frozen come from the decoder, and are so all through. */
 export function deepFreeze<T extends object>(root: T): T {
-  const pending: unknown[] = Object.values(Object.freeze(root)).filter(member => !Object.isFrozen(member))
-  for (let value; (value = pending.pop() as Record<string, unknown> | undefined);) {
-    if (Array.isArray(value)) {
-      for (let index = 0; index < value.length; index++) if (isBranch(value[index])) pending.push(value[index])
-    } else {
-      for (const key in value) {
-        if (Object.prototype.hasOwnProperty.call(value, key) && isBranch(value[key])) pending.push(value[key])
-      }
-    }
-    Object.freeze(value)
+  const waiting: Branch[] = []
+  for (const member of Object.values(root)) {
+    if (isBranch(member) && Object.isExtensible(member)) freeze(member, maxRecursion, waiting)
   }
-  return root
+  while (waiting.length > 0) freeze(waiting.pop()!, maxRecursion, waiting)
+  return Object.freeze(root)
 }
 
-const isBranch = (value: unknown): boolean => typeof value === 'object' && value !== null
+function freeze(branch: Branch, levels: number, waiting: Branch[]): void {
+  if (levels === 0) return void waiting.push(branch)
+  if (Array.isArray(branch)) {
+    for (let index = 0; index < branch.length; index++) {
+      const element: unknown = branch[index]
+      if (isBranch(element)) freeze(element, levels - 1, waiting)
+    }
+  } else {
+    for (const key in branch) {
+      const member = branch[key]
+      if (isBranch(member) && Object.prototype.hasOwnProperty.call(branch, key)) freeze(member, levels - 1, waiting)
+    }
+  }
+  Object.freeze(branch)
+}
+
+const isBranch = (value: unknown): value is Branch => typeof value === 'object' && value !== null

@@ -30,6 +30,8 @@ const placeCount = 8192
 const elementPlaces = 8
 const maxMisses = 48
 const missesPerHit = 4
+/** Finding a part takes about as long as parsing this much. */
+const bytesPerFind = 24
 
 export interface Job {
   readonly table: PartTable
@@ -44,8 +46,8 @@ export interface Job {
 }
 
 export class SkeletonParser {
-  /** How much of the last document was found in the table. */
-  foundBytes = 0
+  /** How much of the last document was found in the table, less what the finding cost. */
+  savedBytes = 0
 
   readonly #bytes: Uint8Array
   readonly #words: DataView
@@ -80,7 +82,7 @@ export class SkeletonParser {
       typeof json === 'string' ? this.#encoder.encodeInto(json, bytes).written : (copyInto(bytes, json), sizeOf(json)))
     this.#job = job
     this.#mayMissBytes = 6 * size
-    this.foundBytes = this.#moved = this.#written = 0
+    this.savedBytes = this.#moved = this.#written = 0
     try {
       const end = afterSpace(bytes, this.#value(afterSpace(bytes, 0), job.place, 0, 0))
       return end === size ? this.#build(0, size, 0) : undefined
@@ -181,7 +183,7 @@ export class SkeletonParser {
 
   #found({ value, length }: Part, start: number, slot: number): number {
     this.#misses[slot] = Math.max(0, this.#misses[slot]! - missesPerHit)
-    this.foundBytes += length
+    this.savedBytes += Math.max(0, length - bytesPerFind)
     this.#moveUpTo(start)
     return this.#refer(value, start + length)
   }
