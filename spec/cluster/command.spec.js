@@ -142,9 +142,10 @@ t.test("the columns are kubectl's", async t => {
 
 t.test("the formats are kubectl's", async t => {
   const both = (...args) => Promise.all([listed(t, ...args), kubectl('get', ...args).then(({ stdout }) => stdout)])
+  // kubectl walks a map in random order, so a path may find values under only one of its keys.
   const paths = String.raw`.metadata.name $.kind .metadata.labels.a\.b/c .metadata['name'] .metadata.labels .absent
     .spec.containers[*].name .spec.containers[-1].image .spec.containers[0].args[1:6:2] .spec.containers[1,0].name
-    ..image .spec.containers[0].args .spec.containers[?(@.name=="log")].ports .spec.containers[?(@.ports)].name
+    .spec..image .spec.containers[0].args .spec.containers[?(@.name=="log")].ports .spec.containers[?(@.ports)].name
     .spec.containers[?(@.name!='log')].name .status.containerStatuses[?(@.restartCount>=4)].name .metadata.labels.*
     .spec.containers[].name ['metadata.name','status.phase'] .spec.containers[*]['name','image'] .metadata.labels['a\.b/c']`
   const each = paths.split(/\s+/).map(path => String.raw`{${path}}{"\n"}`)
