@@ -3,6 +3,7 @@ const freshness = 'watch/freshness/rules.ts'
 const isBounded = plan => plan.options.maxLagMs < 20_000
 const isHealthy = plan => plan.healthy && plan.wire.checked
 const escapes = plan => plan.timed && plan.wire.checked
+const overlaps = plan => plan.wire.protocol === 'h2' && plan.wire.checked && !plan.healthy
 const abortsWhileBusy = ({ options, restarts }) =>
   options.ackWindow < 3 && Array.isArray(options.namespace) && restarts.some(({ how }) => how === 'signal')
 
@@ -96,7 +97,7 @@ const rows = [
     ';',
     plan => isBounded(plan) && has(plan, 'silent streams'),
   ],
-  ['deliver again what two streams share', 'watch/attempt.ts', 'this.#overlap.count++', '', isHealthy],
+  ['deliver again what two streams share', 'watch/attempt.ts', 'this.#overlap.count++', '', overlaps],
   [
     'date a list from its end',
     'watch/listing.ts',
@@ -156,10 +157,10 @@ const rows = [
 const likelySeeds = {
   'miss a stop while the window is full': 22_485,
   'date a list from its end': 2434,
-  'take a timely end for a proof': 1634,
   'trust what an abandoned list saw': 1137,
-  "drop a prefetched page's rejection": 866,
+  "drop a prefetched page's rejection": 1152,
   'check twice as often': 748,
+  'deliver again what two streams share': 776,
   'take lag for a restore': 362,
   'take a read for a proof': 353,
 }
