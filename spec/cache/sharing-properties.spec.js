@@ -40,8 +40,12 @@ const anyScalar = fc.oneof(
   fc.string({ unit: 'binary', maxLength: 12 }).map(JSON.stringify),
   fc.integer().map(String),
 )
-const likeReferences = fc.constantFrom('-94000000', '-94000001', '-9.4e7', '-94000000.5', '-94999999', '-95000000')
-const anyKey = fc.constantFrom('"a"', '"b"', '"\\u0061"', '"__proto__"', '"2"', '"1"', '""', '"é"', '"toString"')
+const longNumbers = fc.constantFrom('999999999', '1000000000', '4294967297', '9007199254740993', '123456789.5')
+// An odd key leaves its whole document to JSON.parse, so they are the rarer.
+const anyKey = fc.oneof(
+  { weight: 12, arbitrary: fc.constantFrom('"a"', '"b"', '"\\u0061"', '""', '"é"', '"1a"', '"-1"', '"a long key"') },
+  fc.constantFrom('"__proto__"', '"\\u005f_proto__"', '"2"', '"1"', '"toString"'),
+)
 const anySpace = fc.constantFrom('', '', '', ' ', '\n\t')
 function treesOf(leaf) {
   return fc.letrec(tie => ({
@@ -57,7 +61,7 @@ function treesOf(leaf) {
 }
 /** Documents that are made of the same few parts. */
 const anyTexts = fc
-  .array(treesOf(fc.oneof({ weight: 60, arbitrary: anyScalar }, likeReferences)), { minLength: 1, maxLength: 4 })
+  .array(treesOf(fc.oneof({ weight: 20, arbitrary: anyScalar }, longNumbers)), { minLength: 1, maxLength: 4 })
   .chain(parts => fc.array(treesOf(fc.constantFrom(...parts)), { minLength: 2, maxLength: 6 }))
 
 function assertSame(actual, expected) {
@@ -68,10 +72,12 @@ function assertSame(actual, expected) {
 let sharedBranches = 0
 check(t, 'any JSON is what JSON.parse makes of it', anySetup, anyTexts, anyChunker, (setup, texts, cut) => {
   const decode = decoderOf(setup)
-  const values = [...texts.map(text => decode(cut(bytesOf(text)))), ...texts.map(text => decode(text))]
+  // A part is seen, then entered, then found.
+  const thrice = [...texts, ...texts, ...texts]
+  const values = thrice.map((text, index) => decode(index % 2 ? text : cut(bytesOf(text))))
   assertSame(
     values,
-    [...texts, ...texts].map(text => JSON.parse(text)),
+    thrice.map(text => JSON.parse(text)),
   )
 
   const branches = values.flatMap(branchesOf)
@@ -85,7 +91,7 @@ check(t, 'any JSON is what JSON.parse makes of it', anySetup, anyTexts, anyChunk
     assert.ok(branchesOf(deepFreeze(value)).every(Object.isFrozen))
   }
 })
-t.ok(sharedBranches > 1000, 'and enough was shared for that to mean something')
+t.ok(sharedBranches > 1000, `and enough was shared for that to mean something: ${sharedBranches}`)
 
 check(t, 'damage is refused where JSON.parse refuses it', anySetup, anyTexts, anyDamage, (setup, texts, damage) => {
   const decode = decoderOf(setup)
@@ -96,7 +102,7 @@ check(t, 'damage is refused where JSON.parse refuses it', anySetup, anyTexts, an
       return { error: error.name }
     }
   }
-  for (const bytes of texts.map(bytesOf).flatMap(whole => [whole, damage(whole), whole])) {
+  for (const bytes of texts.map(bytesOf).flatMap(whole => [whole, whole, damage(whole), damage(whole), whole])) {
     assertSame(
       outcomeOf(() => decode([bytes])),
       outcomeOf(() => JSON.parse(Buffer.from(bytes).toString())),
@@ -104,7 +110,9 @@ check(t, 'damage is refused where JSON.parse refuses it', anySetup, anyTexts, an
   }
 })
 
-const anyReplicas = fc.array(anyObject, { minLength: 1, maxLength: 2 }).map(objects => [...objects, ...objects])
+const anyReplicas = fc
+  .array(anyObject, { minLength: 1, maxLength: 2 })
+  .map(objects => [...objects, ...objects, ...objects])
 const maybeDamage = fc.oneof(fc.constant(Uint8Array.from.bind(Uint8Array)), anyDamage)
 const anyWay = fc.record({ write: anyWriter, damage: maybeDamage, cut: anyChunker, omitManagedFields: fc.boolean() })
 
@@ -131,7 +139,7 @@ check(
   },
 )
 
-t.test('what follows a part cannot run into its reference', async t => {
+t.test('what follows a part is still checked', async t => {
   const decode = decoderOf()
   const part = '"a string that repeats"'
   for (const text of [`${part}1`, `[${part}1]`, `[${part}.5]`, `[1e${part}]`, `{"a":${part}e0}`, `{${part}}`]) {
@@ -140,11 +148,35 @@ t.test('what follows a part cannot run into its reference', async t => {
   }
 })
 
+t.test('parts that differ in any one byte are told apart', async t => {
+  const decode = decoderOf({ table: [undefined, 0] })
+  for (let length = 1; length <= 40; length++) {
+    const known = 'a'.repeat(length)
+    const texts = [...known].flatMap((_, at) => [known, known, `${known.slice(0, at)}b${known.slice(at + 1)}`])
+    const values = texts.map(text => ({ key: text, [text]: [text] }))
+    assertSame(
+      values.map(value => decode(JSON.stringify(value))),
+      values,
+    )
+  }
+  t.pass()
+})
+
+t.test('an object may have any number of members', async t => {
+  const decode = decoderOf()
+  for (const length of [9, 10, 11, 20, 21, 200, 2000]) {
+    const text = JSON.stringify({
+      data: Object.fromEntries(Array.from({ length }, (_, index) => [`key${index}`, index])),
+    })
+    for (let sight = 0; sight < 3; sight++) t.equal(JSON.stringify(decode(text)), text)
+  }
+})
+
 t.test('nesting as deep as the server allows is decoded and frozen', async t => {
   const decode = decoderOf()
   for (const depth of [63, 64, 65, 10_000]) {
     const text = `${'{"a":['.repeat(depth)}"a string that repeats"${']}'.repeat(depth)}`
-    let value = deepFreeze((decode(text), decode(text)))
+    let value = deepFreeze((decode(text), decode(text), decode(text)))
     let frozen = 0
     for (; typeof value === 'object'; value = value.a[0]) frozen += Object.isFrozen(value) && Object.isFrozen(value.a)
     t.strictSame([frozen, value], [depth, 'a string that repeats'])

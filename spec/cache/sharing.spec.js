@@ -21,9 +21,10 @@ const replica = name => ({
 
 async function replicas(t, resource = 'pods') {
   const { server, client } = await rig(t)
-  for (const name of ['a', 'b']) server.create(resource, replica(name))
-  const synced = async options => {
-    const informer = client.informer(resource, { namespace: 'default', ...options })
+  // A part is shared from its second sight on, and this one is listed first.
+  for (const name of ['0', 'a', 'b']) server.create(resource, replica(name))
+  const synced = async (options, of = resource) => {
+    const informer = client.informer(of, { namespace: 'default', ...options })
     await informer.synced
     return informer
   }
@@ -35,7 +36,8 @@ function tableOf(...settings) {
   const table = new PartTable(...settings)
   const leave = table.join(clock)
   const decoder = new SharingDecoder(table, 'things', 'parts')
-  return { clock, table, leave, partOf: part => decoder.decode(JSON.stringify({ part }), false).part }
+  const partOf = part => decoder.decode(JSON.stringify({ part }), false).part
+  return { clock, table, leave, partOf, entered: part => partOf(partOf(part)) }
 }
 
 for (const options of [
@@ -51,15 +53,15 @@ for (const options of [
     const { server, synced } = await replicas(t)
     const informer = await synced(options)
     const recording = record(informer)
-    await recording.drain(3)
+    await recording.drain(4)
     server.create('pods', replica('c'))
     server.update('pods', { ...replica('a'), status: { phase: 'Running' } })
     server.delete('pods', 'b')
     await recording.drain(3)
 
     const objects = recording.events.flatMap(({ object, previous }) => [object, previous].filter(Boolean))
-    t.equal(objects.length, 6)
-    t.equal(new Set(objects.map(object => object.metadata.labels)).size, 1)
+    t.equal(objects.length, 7)
+    t.equal(new Set(objects.slice(1).map(object => object.metadata.labels)).size, 1)
     t.strictSame([...objects, ...informer.list()].flatMap(branchesOf).filter(Object.isExtensible), [])
     t.throws(() => (informer.get('default/a').metadata.labels.app = 'other'), TypeError)
   })
@@ -77,7 +79,7 @@ t.test("a client's informers share with each other, and its watches, lists and p
     own.push(event.object)
   }
   const branches = own.flatMap(branchesOf)
-  t.strictSame([own.length, new Set(branches).size], [6, branches.length])
+  t.strictSame([own.length, new Set(branches).size], [9, branches.length])
   t.strictSame(branches.filter(Object.isFrozen), [])
 })
 
@@ -103,7 +105,7 @@ t.test('no part stands twice in one object, so a change to a clone stays where i
   const labels = { app: 'storefront' }
   const side = { resources: { limits: { memory: '100Mi' }, requests: { memory: '100Mi' } }, securityContext: {} }
   const spec = { selector: { matchLabels: labels }, containers: Array(12).fill(side) }
-  for (const name of ['c', 'd']) server.create('pods', { ...replica(name), spec })
+  for (const name of ['b2', 'c', 'd']) server.create('pods', { ...replica(name), spec })
   const informer = await synced()
   t.equal(informer.get('c').spec, informer.get('d').spec)
   const branches = branchesOf(structuredClone(informer.get('d')))
@@ -114,7 +116,7 @@ t.test('what fields leaves out never enters the table', async t => {
   const { synced } = await replicas(t)
   const added = t.capture(PartTable.prototype, 'add', PartTable.prototype.add)
   await synced({ fields: ['metadata.labels'] })
-  const values = JSON.stringify(added.args().map(([, part]) => part.value))
+  const values = JSON.stringify(added.args().map(([value]) => value))
   t.match(values, '"app":"storefront"')
   t.notMatch(values, /storefront:1|kubelet/)
 })
@@ -124,7 +126,7 @@ t.test("a deleted Secret's values are let go, with no further event", async t =>
   const clock = new FakeClock()
   const informer = await synced({ clock, idleTimeoutMs: 3_600_000 })
   const spec = new WeakRef(informer.get('a').spec)
-  for (const name of ['a', 'b']) server.delete('secrets', name)
+  for (const name of ['0', 'a', 'b']) server.delete('secrets', name)
   // The watch keeps its last two events, for checkpoints.
   for (const name of ['c', 'd']) server.create('secrets', { metadata: { name, namespace: 'default' } })
   await until(() => informer.get('d'))
@@ -135,8 +137,8 @@ t.test("a deleted Secret's values are let go, with no further event", async t =>
 })
 
 t.test('a part stays while it is used, and an idle table has no timer', async t => {
-  const { clock, partOf } = tableOf()
-  const [used, unused] = [['used again and again'], ['used only once']].map(partOf)
+  const { clock, partOf, entered } = tableOf()
+  const [used, unused] = [['used again and again'], ['never used again']].map(entered)
   for (let count = 0; count < 2; count++) {
     await clock.advance(generationMs)
     t.equal(partOf(used), used)
@@ -147,10 +149,10 @@ t.test('a part stays while it is used, and an idle table has no timer', async t 
 })
 
 t.test('the table outlives the user whose clock it took, and is emptied with the last', async t => {
-  const { clock, table, leave, partOf } = tableOf()
+  const { clock, table, leave, partOf, entered } = tableOf()
   const other = new FakeClock()
   const leaveOther = table.join(other)
-  const part = partOf(['a part of some length'])
+  const part = entered(['a part of some length'])
   leave()
   t.strictSame([clock.pendingTimers, other.pendingTimers], [0, 1])
   t.equal(partOf(part), part)
@@ -161,12 +163,22 @@ t.test('the table outlives the user whose clock it took, and is emptied with the
 
 t.test('the table has a cap', async t => {
   const keptOf = generationBytes => {
-    const { partOf } = tableOf(generationBytes)
-    // Each comes twice, so that sharing pays.
-    const parts = Array.from({ length: 500 }, (_, index) => partOf(partOf([`part ${index}`.repeat(100)])))
+    const { partOf, entered } = tableOf(generationBytes)
+    const parts = Array.from({ length: 500 }, (_, index) => entered([`part ${index}`.repeat(100)]))
     return partOf(parts[0]) === parts[0]
   }
   t.strictSame([keptOf(undefined), keptOf(64 * 1024)], [true, false])
+})
+
+t.test("the cap is one for all of a client's informers, and small ones take little of it", async t => {
+  const { server, synced } = await replicas(t)
+  const added = t.capture(PartTable.prototype, 'add', PartTable.prototype.add)
+  for (const name of ['a', 'b']) server.create('secrets', replica(name))
+  await Promise.all([synced(), synced({}, 'secrets'), synced({ transform: object => object })])
+  const calls = added()
+  t.equal(new Set(calls.map(call => call.receiver)).size, 1)
+  const pages = [...new Set(calls.map(call => call.returned.page))]
+  t.ok(pages.reduce((sum, page) => sum + page.byteLength, 0) < 16 * 1024)
 })
 
 t.test('where little is shared it falls back on JSON.parse, and comes back when that changes', async t => {

@@ -1,9 +1,12 @@
 import { joinBriefly, sizeOf, textOf } from '../../wire/bytes.js'
+import { paddingBytes } from '../../wire/checked-json.js'
 import type { Labels, ShareLabels } from '../forms.js'
-import { mix, SkeletonParser } from './skeleton.js'
+import { hashOf, mix } from './hash.js'
+import { SharingParser } from './parser.js'
 import type { PartTable } from './table.js'
 
 const scratchBytes = 128 * 1024
+const longestLabels = 16 * 1024
 const longestDocument = 4 * 1024 * 1024
 /** Sharing is judged each time that this much has been tried. */
 const trialBytes = 128 * 1024
@@ -12,7 +15,7 @@ const longestPauseTrials = 64
 /** Two documents in a row out of this many are searched everywhere, in case the data has changed its ways. */
 const thoroughEvery = 64
 
-let shared: SkeletonParser | undefined
+let shared: SharingParser | undefined
 
 /** With `parts`, strings, arrays and objects are shared, and all that is inside an object may be frozen. */
 type Shares = 'parts' | 'strings'
@@ -21,18 +24,18 @@ type Shares = 'parts' | 'strings'
 export class SharingDecoder {
   readonly #table: PartTable
   readonly #shares: Shares
-  #place = 0
+  readonly #place: number
   #documents = 0
   #triedDocuments = 0
   #triedBytes = 0
-  #savedBytes = 0
+  #sharedBytes = 0
   #pauseTrials = 0
   #pauseBytes = 0
 
   constructor(table: PartTable, resource: string, shares: Shares) {
     this.#table = table
     this.#shares = shares
-    for (const char of shares + resource) this.#place = mix(this.#place, char.charCodeAt(0))
+    this.#place = placeOf(shares + resource)
   }
 
   decode(json: string | readonly Uint8Array[], isFrame: boolean): unknown {
@@ -43,8 +46,8 @@ export class SharingDecoder {
     } else if (size <= longestDocument) {
       // UTF-8 takes at most three bytes for each UTF-16 unit.
       const mostBytes = isText ? 3 * size : size
-      shared ??= new SkeletonParser(scratchBytes)
-      const parser = mostBytes > scratchBytes ? new SkeletonParser(mostBytes, shared) : shared
+      shared ??= new SharingParser(scratchBytes)
+      const parser = mostBytes > scratchBytes ? new SharingParser(mostBytes, shared) : shared
       const value = parser.parse(json, {
         table: this.#table,
         place: this.#place,
@@ -52,25 +55,43 @@ export class SharingDecoder {
         ownLevels: this.#shares === 'strings' ? 1000 : isFrame ? 2 : 1,
         isThorough: this.#documents++ % thoroughEvery < 2,
       })
-      this.#judge(size, value === undefined ? 0 : parser.savedBytes)
+      this.#judge(size, value === undefined ? 0 : parser.sharedBytes)
       if (value !== undefined) return value
     }
     return JSON.parse(isText ? json : textOf(joinBriefly(json), 0, size))
   }
 
-  #judge(size: number, savedBytes: number): void {
+  #judge(size: number, sharedBytes: number): void {
     this.#triedBytes += size
-    this.#savedBytes += savedBytes
+    this.#sharedBytes += sharedBytes
     if (++this.#triedDocuments < trialDocuments || this.#triedBytes < trialBytes) return
-    const pays = this.#savedBytes >= this.#triedBytes / (this.#shares === 'parts' ? 4 : 16)
+    const pays = this.#sharedBytes >= this.#triedBytes / (this.#shares === 'parts' ? 8 : 16)
     this.#pauseTrials = pays ? 0 : Math.min(4 * this.#pauseTrials || 1, longestPauseTrials)
     this.#pauseBytes = this.#pauseTrials * this.#triedBytes
-    this.#triedDocuments = this.#triedBytes = this.#savedBytes = 0
+    this.#triedDocuments = this.#triedBytes = this.#sharedBytes = 0
   }
 }
 
-/** For a form that keeps labels beside what it stores. */
+const encoder = /* @__PURE__ */ new TextEncoder()
+let labelWords: DataView | undefined
+
+/** For a form that keeps labels beside what it stores. They are one part, so it needs no parser. */
 export function labelSharer(table: PartTable, resource: string): ShareLabels {
-  const decoder = new SharingDecoder(table, `labels of ${resource}`, 'parts')
-  return labels => labels && (decoder.decode(JSON.stringify([labels]), false) as Labels[])[0]
+  const path = placeOf(`labels of ${resource}`)
+  return labels => {
+    const text = JSON.stringify(labels)
+    if (text === undefined || 3 * text.length > longestLabels) return labels && { ...labels }
+    const words = (labelWords ??= new DataView(new ArrayBuffer(longestLabels + paddingBytes)))
+    const bytes = new Uint8Array(words.buffer)
+    const end = encoder.encodeInto(text, bytes).written
+    const hash = hashOf(words, 0, end, path)
+    const part =
+      table.find(hash, path, words, 0, end, 0) ?? table.add(Object.freeze({ ...labels }), hash, path, words, 0, end, 0)
+    bytes.fill(0, 0, end)
+    return part.value as Labels
+  }
+}
+
+function placeOf(name: string): number {
+  return [...name].reduce((place, char) => mix(place, char.charCodeAt(0)), 0)
 }

@@ -1,22 +1,20 @@
 import type { Clock } from '../../api/clock.js'
 
-/** Where the table keeps some JSON. */
-export interface Copy {
+/** A string, or a deeply frozen array or object, with the JSON that it was built from. */
+export interface Part {
+  readonly value: unknown
+  readonly hash: number
+  /** A hash of where it may stand in an object. */
+  readonly path: number
   readonly page: DataView
   readonly start: number
   readonly length: number
 }
 
-/** A string, or a deeply frozen array or object, with the JSON that it was built from. */
-export interface Part extends Copy {
-  readonly value: unknown
-  /** A hash of where it may stand in an object. It is 0 for a string, which may stand anywhere. */
-  readonly path: number
-}
-
+export const placeBits = 13
 export const generationMs = 5 * 60_000
 
-const defaultGenerationBytes = 4 * 1024 * 1024
+const defaultGenerationBytes = 8 * 1024 * 1024
 /** What an entry costs beside its JSON. */
 const entryBytes = 128
 const firstPageBytes = 1024
@@ -35,6 +33,8 @@ export class PartTable {
   #young = new Map<number, Part>()
   #old = new Map<number, Part>()
   #youngBytes = 0
+  /** Young parts, by the place where each last stood. */
+  #lasts: (Part | undefined)[] | undefined
   #page: DataView | undefined
   #pageUsed = 0
   #timer: { clock: Clock; cancel(): void } | undefined
@@ -57,44 +57,46 @@ export class PartTable {
     }
   }
 
-  /** The part with this hash and path, if the bytes from `start` begin with its JSON. */
-  find(hash: number, path: number, words: DataView, start: number, end: number): Part | undefined {
-    const young = this.#young.get(hash & this.#hashMask)
-    const part = young ?? this.#old.get(hash & this.#hashMask)
-    if (!part || part.path !== path || part.length > end - start || !isAt(part, words, start)) return undefined
-    if (!young) this.add(hash, { ...this.copy(words, start, part.length), value: part.value, path })
-    return part
+  lastAt(place: number): Part | undefined {
+    return this.#lasts?.[place]
   }
 
-  /** Keeps the bytes of a part that is yet to be built. The parts inside it can point into the same copy. */
-  copy(words: DataView, from: number, length: number): Copy {
-    if (this.#youngBytes + length > this.#generationBytes) this.#age()
+  /** The part with this hash and path, if these bytes begin with its JSON. */
+  find(hash: number, path: number, words: DataView, start: number, end: number, place: number): Part | undefined {
+    const young = this.#young.get(hash & this.#hashMask)
+    const part = young ?? this.#old.get(hash & this.#hashMask)
+    if (part?.path !== path || !isAt(part, words, start, end)) return undefined
+    if (young) return (this.#lasts![place] = young)
+    return this.add(part.value, part.hash, path, words, start, start + part.length, place)
+  }
+
+  add(value: unknown, hash: number, path: number, words: DataView, from: number, end: number, place: number): Part {
+    const length = end - from
+    const wholeWords = (length + 3) & ~3
+    if (this.#youngBytes + wholeWords + entryBytes > this.#generationBytes) this.#age()
     let page = this.#page
-    if (!page || this.#pageUsed + length > page.byteLength) {
-      const size = Math.max(length, page ? Math.min(2 * page.byteLength, lastPageBytes) : firstPageBytes)
+    if (!page || this.#pageUsed + wholeWords > page.byteLength) {
+      const size = Math.max(wholeWords, page ? Math.min(2 * page.byteLength, lastPageBytes) : firstPageBytes)
       page = this.#page = new DataView(new ArrayBuffer(size))
       this.#pageUsed = 0
       this.#youngBytes += size
     }
     const start = this.#pageUsed
-    this.#pageUsed += length
-    for (let at = 0; at < length - 4; at += 4) page.setInt32(start + at, words.getInt32(from + at, true), true)
-    page.setInt32(start + length - 4, words.getInt32(from + length - 4, true), true)
-    return { page, start, length }
-  }
-
-  add(hash: number, { value, path, page, start, length }: Part): void {
-    if (this.#users.size === 0) return
-    if ((this.#youngBytes += entryBytes) > this.#generationBytes) this.#age()
-    this.#young.set(hash & this.#hashMask, { value, path, page, start, length })
+    const part = { value, hash, path, page, start, length }
+    if (this.#users.size === 0) return part
+    new Uint8Array(page.buffer).set(new Uint8Array(words.buffer, words.byteOffset + from, length), start)
+    this.#pageUsed += wholeWords
+    this.#youngBytes += entryBytes
+    this.#young.set(hash & this.#hashMask, part)
     if (!this.#timer) this.#startTimer()
+    return ((this.#lasts ??= Array<Part | undefined>(2 ** placeBits).fill(undefined))[place] = part)
   }
 
   #age(): void {
     this.#old = this.#young
     this.#young = new Map()
     this.#youngBytes = 0
-    this.#page = undefined
+    this.#page = this.#lasts = undefined
     this.#timer?.cancel()
     this.#timer = undefined
     if (this.#old.size > 0) this.#startTimer()
@@ -106,10 +108,13 @@ export class PartTable {
   }
 }
 
-/** Parts are longer than a word, so the last word may overlap the one before it. */
-function isAt({ page, start, length }: Part, words: DataView, from: number): boolean {
-  const last = length - 4
-  if (page.getInt32(start + last, true) !== words.getInt32(from + last, true)) return false
+/** Whether the bytes from `from` begin with the part's JSON. It reads up to three past `end`, and ignores them. */
+export function isAt({ page, start, length }: Part, words: DataView, from: number, end: number): boolean {
+  if (length > end - from) return false
+  // Most that differ have another length, and so another last word.
+  const last = (length - 1) & ~3
+  const spareBits = 8 * (last + 4 - length)
+  if ((page.getInt32(start + last, true) ^ words.getInt32(from + last, true)) << spareBits !== 0) return false
   for (let at = 0; at < last; at = (at + 4) | 0) {
     if (page.getInt32((start + at) | 0, true) !== words.getInt32((from + at) | 0, true)) return false
   }
