@@ -47,7 +47,7 @@ function lineCutter(onText) {
   }
 }
 
-export async function prepare({ server, ca, token, resource, count, drainOnly, keepObjects, pageSize = 500 }) {
+export async function prepare({ server, ca, token, resource, count, drainOnly, keeps = 'versions', pageSize = 500 }) {
   return async (onAdd, onChange) => {
     const session = connect(server, { ca, maxSessionMemory: 100, settings: { initialWindowSize: windowBytes } })
     await once(session, 'connect')
@@ -57,7 +57,7 @@ export async function prepare({ server, ca, token, resource, count, drainOnly, k
     const kept = new Map()
     const keep = (object, tell) => {
       const { namespace, name, resourceVersion } = object.metadata
-      kept.set(`${namespace}/${name}`, keepObjects ? object : resourceVersion)
+      if (keeps !== 'nothing') kept.set(`${namespace}/${name}`, keeps === 'objects' ? object : resourceVersion)
       tell(object)
     }
 

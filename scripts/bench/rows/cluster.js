@@ -33,7 +33,7 @@ export const clusterRows = {
       'packed, omitManagedFields': packedJob({ omitManagedFields: true }),
       'packed, reading every object': informerJob({ packed: true }),
       'bare loop': syncJob('bare'),
-      'bare loop, keeping objects': syncJob('bare', { keepObjects: true }),
+      'bare loop, keeping objects': syncJob('bare', { keeps: 'objects' }),
       'drain only': syncJob('bare', { drainOnly: true }),
     })
     const targets = [

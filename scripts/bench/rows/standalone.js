@@ -99,7 +99,7 @@ export const standaloneRows = {
     const results = await using(startReplayServer(workload), server =>
       compare('Sync of 10,000 objects with nothing in common', server, {
         ...withBaseline({ informer: informerJob({}, job) }),
-        'bare loop, keeping objects': syncJob('bare', { ...job, keepObjects: true }),
+        'bare loop, keeping objects': syncJob('bare', { ...job, keeps: 'objects' }),
       }),
     )
     return againstBaseline(results, 'CPU with nothing in common', 'cpuMs', { atMost: 1.1 })
@@ -133,8 +133,14 @@ export const standaloneRows = {
 
   async large(compare) {
     const objects = await samplePods()
+    const nodeFlags = ['--max-old-space-size=64']
     const ways = {
-      'watch in a 64 MB heap': more => watchJob({}, { nodeFlags: ['--max-old-space-size=64'], ...more }),
+      'watch in a 64 MB heap': more => watchJob({}, { nodeFlags, ...more }),
+      'bare loop in a 64 MB heap': more => syncJob('bare', { nodeFlags, ...more }),
+      'bare loop that keeps nothing, in a 64 MB heap': more =>
+        syncJob('bare', { keeps: 'nothing', nodeFlags, ...more }),
+      'watch in a 64 MB heap, with a 16 MB semi-space': more =>
+        watchJob({}, { nodeFlags: [...nodeFlags, '--max-semi-space-size=16'], ...more }),
       'informer with six fields in a 256 MB heap': more =>
         informerJob({ fields: sixFields }, { nodeFlags: ['--max-old-space-size=256'], ...more }),
     }
@@ -143,12 +149,13 @@ export const standaloneRows = {
         const targets = []
         for (const [title, jobOf] of Object.entries(ways)) {
           const jobs = {
-            '15,000 pods': jobOf({ count: 15_000, kubeconfig: small.kubeconfig }),
-            '150,000 pods': jobOf({ count: 150_000, kubeconfig: large.kubeconfig }),
+            '15,000 pods': jobOf({ count: 15_000, kubeconfig: small.kubeconfig, ...small.clientOptions }),
+            '150,000 pods': jobOf({ count: 150_000, kubeconfig: large.kubeconfig, ...large.clientOptions }),
           }
           const [few, many] = Object.values(await compare(title, undefined, jobs, fewRounds))
-          const values = divide(valuesOf(many, 'wallMs'), valuesOf(few, 'wallMs')).map(ratio => ratio / 10)
-          targets.push({ claim: `${title}: time a pod at 150,000 ÷ at 15,000`, values, atMost: 1.2 })
+          const values = divide(valuesOf(many, 'cpuMs'), valuesOf(few, 'cpuMs')).map(ratio => ratio / 10)
+          if (title.startsWith('bare')) continue
+          targets.push({ claim: `${title}: CPU a pod at 150,000 ÷ at 15,000`, values, atMost: 1.2 })
         }
         return targets
       }),
