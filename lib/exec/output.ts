@@ -3,6 +3,7 @@ import type { VigilError } from '../api/errors.js'
 
 const maxWaitingBytes = 1024 * 1024
 const maxWaitingChunks = 8192
+const deepFactor = 32
 
 /** A process's stdout or stderr. It keeps its own queue, so that what arrived before a cut is read before the error. */
 export class Output extends Readable {
@@ -11,6 +12,7 @@ export class Output extends Readable {
   readonly #onRoom: () => void
   readonly #chunks: Buffer[] = []
   #bytes = 0
+  #depth = 1
   #isLossy: boolean
   #isWanted = false
   #end: { error?: VigilError } | undefined
@@ -25,7 +27,14 @@ export class Output extends Readable {
   }
 
   get isFull(): boolean {
-    return this.#bytes > maxWaitingBytes || this.#chunks.length > maxWaitingChunks
+    const depth = this.#isLossy ? 1 : this.#depth
+    return this.#bytes > maxWaitingBytes * depth || this.#chunks.length > maxWaitingChunks * depth
+  }
+
+  /** Takes much more before it is full. */
+  deepen(): void {
+    this.#depth = deepFactor
+    this.#onRoom()
   }
 
   add(chunk: Buffer): void {

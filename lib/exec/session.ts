@@ -28,6 +28,8 @@ import type { AttachOptions, ExecResult, Session, TerminalSize } from './types.j
 const channel = { stdin: 0, stdout: 1, stderr: 2, status: 3, resize: 4, close: 255 }
 const maxMessageBytes = 64 * 1024
 const nodeCheckMs = 5000
+// The kubelet's words, before it has run anything.
+const notRunning = /^(Internal error occurred: )?(unable to upgrade connection: )?(container|pod) not found \(/
 
 type Options = AttachOptions & { command?: readonly string[] }
 
@@ -142,6 +144,8 @@ export class RemoteSession implements Session {
         if (signal.aborted || channels.isClosed) return
       }
       if (!this.#closesStdin) return
+      // The process may end now. The API server loses whatever the node has yet to hand it, if we keep it waiting then.
+      for (const output of [this.stdout, this.stderr]) output.deepen()
       channels.mark(1)
       await channels.send(channel.close, Buffer.of(channel.stdin))
     } catch (cause) {
@@ -165,6 +169,10 @@ export class RemoteSession implements Session {
 
   #explain(thrown: unknown, what: string): VigilError {
     const error = asNetworkError(this.#stop.signal.reason ?? thrown)
+    if (notRunning.test(error.status?.message ?? '')) {
+      const message = `Cannot ${what}. Its container is not running. Wait until it is, or see why it has ended.`
+      return amend(error, { message, mayHaveApplied: false })
+    }
     const verdict = this.#mayHaveStarted ? `The outcome of ${what} is unknown.` : `Cannot ${what}.`
     const lacksV5 = this.#closesStdin && /^The server answered 40[03]\b/.test(error.message) && !error.status?.reason
     const advice = lacksV5 ? ' Before Kubernetes 1.30, stdin cannot be closed: set closeStdin to false.' : ''

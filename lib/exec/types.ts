@@ -41,7 +41,7 @@ export interface ExecResult extends AttachResult {
 }
 
 export interface Session {
-  /** Read it, or call `resume()`: once 1 MiB waits, so does the process. It fails if the outcome is unknown. */
+  /** Read it, or call `resume()`: once its buffer is full, the process waits. It fails if the outcome is unknown. */
   readonly stdout: Readable
   /** Until it is first read, it holds nothing up and keeps its last 1 MiB. */
   readonly stderr: Readable

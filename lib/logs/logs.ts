@@ -156,6 +156,7 @@ class PodLogs implements Logs {
     const { selection, tailLines, resumeFrom } = this.#options
     const present = this.#informer.list()
     if (selection.name) checkNamedPod(present[0], selection, saved.length > 0)
+    else if (saved.length === 0) this.#checkContainer(present)
     const byUid = new Map(present.map(pod => [pod.metadata.uid, pod]))
     for (const { uid, place, ...source } of saved) {
       const pod = byUid.get(uid)
@@ -165,6 +166,19 @@ class PodLogs implements Logs {
     for (const pod of present) this.#update(pod, resumeFrom && saved.length > 0 ? undefined : { tailLines })
     this.#phase = 'following'
     this.#endIfFinished()
+  }
+
+  /** A pod that is yet to come may have it, so only a read that ends can refuse the name. */
+  #checkContainer(pods: Pod[]): void {
+    const { selection, follow } = this.#options
+    const names = [...new Set(pods.flatMap(containersOf))]
+    if (!selection.container || !names[0] || names.includes(selection.container)) return
+    const known = names.slice(0, 20).join(', ')
+    const error = invalidOption(
+      `No selected pod has a container ${JSON.stringify(selection.container)}. They have: ${known}.`,
+    )
+    if (!follow) throw error
+    this.#reporter.report(error)
   }
 
   #takes({ metadata }: Pod): boolean {

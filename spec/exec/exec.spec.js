@@ -117,11 +117,12 @@ t.test('a command that is silent is not dead, nor is one that leaves its input u
     await until(() => isLate)
     stdout.write(String((await buffer(stdin)).length))
   })
-  const runs = [start(), start({ input: Buffer.alloc(1e6) })]
-  await until(() => sent() === 2 && clock.pendingTimers === 2)
+  // The last is more than the sockets hold, so no ping can follow it.
+  const runs = [start(), start({ input: Buffer.alloc(1e6) }), start({ input: Buffer.alloc(40e6) })]
+  await until(() => sent() === 3 && clock.pendingTimers === 3)
   await passUntil(clock, () => clock.now() > 20_000, 250)
   isLate = true
-  t.strictSame(await Promise.all(runs.map(({ stdout }) => text(stdout))), ['0', '1000000'])
+  t.strictSame(await Promise.all(runs.map(({ stdout }) => text(stdout))), ['0', '1000000', '40000000'])
 })
 
 t.test('a reader that stops holds up the process and its input, and loses nothing', async t => {
@@ -139,6 +140,22 @@ t.test('a reader that stops holds up the process and its input, and loses nothin
   let received = 0
   for await (const { length } of run.stdout) received += length
   t.strictSame([received, (await run.exited).exitCode], [taken, 0])
+})
+
+t.test('once stdin is closed, much more output is taken, since the server may drop what has to wait', async t => {
+  const { start } = await setUp(t, ({ stdout }) => void stdout.write(Buffer.alloc(30e6)))
+  const run = start({ input: '' })
+  t.equal((await run.exited).exitCode, 0)
+  t.equal((await buffer(run.stdout)).length, 30e6)
+})
+
+t.test('a container that is not running is named as the cause', async t => {
+  const { start, addPod } = await setUp(t, cat)
+  addPod('waiting')
+  for (const input of [undefined, '']) {
+    const error = await failureOf(start({ name: 'waiting', input }).exited)
+    t.match(error, { mayHaveApplied: false, message: /^Cannot exec in default\/waiting. Its container is not running/ })
+  }
 })
 
 t.test('an unread stderr blocks nothing, and keeps its end', async t => {

@@ -263,3 +263,16 @@ t.test('times come in UTC, and an endless line takes no more than the cap', asyn
   for (let count = 0; count < 33; count++) splitter.push(chunk)
   t.strictSame(push('\n'), [{ time: '2030-01-01T00:00:00.000000001Z', text: 'x'.repeat(64), truncated: true }])
 })
+
+t.test('a container that no selected pod has is named', async t => {
+  const { client, runPod } = await startNode(t)
+  runPod('web')
+  const options = { labelSelector: '!absent', container: 'mian' }
+  const expected = { code: 'VIGIL_INVALID_OPTION', message: /No selected pod has a container "mian". They have: main/ }
+  t.match(await failureOf(logs(client, { ...options, follow: false }).next()), expected)
+  const errors = []
+  const seen = collect(logs(client, { ...options, onError: error => errors.push(error) }))
+  await until(() => errors.length > 0)
+  t.match([errors[0], seen.logs.status.phase], [expected, 'following'])
+  await seen.logs.close()
+})

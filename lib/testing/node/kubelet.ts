@@ -67,7 +67,7 @@ export class Kubelet {
       this.#logs.set(exchange, reader)
       return void exchange.response.once('close', () => this.#logs.delete(exchange))
     }
-    if (!container.isRunning) throw new Refusal(400, `container not found ("${container.name}")`)
+    if (!container.isRunning) throw new Refusal(500, `container not found ("${container.name}")`)
     if (!onExec) throw notImplemented(`${subresource} until onExec() is called`)
     await serveProcess(await this.#accept(exchange), exchange, container.name, onExec)
   }

@@ -128,7 +128,7 @@ export class Channels {
     const isAllTaken = this.#taken >= this.#sent
     if (isAllTaken && this.#closesWhenQuiet && this.#silentTicks >= 2) return this.close()
     if (!isAllTaken && this.#isAsking) this.#silentTicks = 0
-    if (this.#silentTicks >= deadAtTick) {
+    if (isAllTaken && this.#silentTicks >= deadAtTick) {
       const message = `The server sent nothing for ${deadAtTick * tickMs} ms, not even an answer to a ping.`
       return this.close(new VigilError('VIGIL_CONNECTION_DEAD', message))
     }
