@@ -23,7 +23,7 @@ import { Exchange } from './portable/exchange.js'
 import { pingRules, type TransportOptions, transportRules } from './options.js'
 import { Pool } from './pool.js'
 import type { Environment } from './dial/proxy-choice.js'
-import { type HeaderMap, type Outgoing, prepareRequest, withoutObserver } from './portable/request.js'
+import { type HeaderMap, mergeHeaders, type Outgoing, prepareRequest, withoutObserver } from './portable/request.js'
 import { discardBody } from './portable/response.js'
 import { type Route, routesOf } from './dial/route.js'
 import { fingerprint } from './portable/server-url.js'
@@ -179,7 +179,7 @@ class NodeTransport implements Transport {
       const identity = await this.#identity(request.signal)
       const exchange = new Exchange(request, this.checkClock)
       if (this.#closing.signal.aborted) exchange.finish(closedError('transport'))
-      dispatch({ ...request, headers: { ...identity.headers, ...request.headers } }, exchange)
+      dispatch({ ...request, headers: mergeHeaders(identity.headers, request.headers) }, exchange)
       try {
         return [await exchange.response, identity]
       } catch (error) {

@@ -89,3 +89,17 @@ t.test('logs, exec and port-forward pass the wrapper, and end when it is closed'
   await forward.close()
   await until(() => shared.status.streams === 0)
 })
+
+t.test('an impersonated user never gets the rights of the client beneath', async t => {
+  const { server } = await start(t)
+  const inner = createTransport({ ...server.clientOptions, impersonate: { user: 'boss', groups: ['masters'] } })
+  t.teardown(() => inner.close())
+  const sendAs = async user => {
+    const wrapped = wrapTransport(inner, (request, next) => next({ ...request, headers: { 'Impersonate-User': user } }))
+    await (await wrapped.request({ path: '/api/v1/pods' })).json()
+  }
+  for (const user of [undefined, '', ' ']) await t.rejects(sendAs(user), { message: /"impersonate-user" is empty/ })
+  await sendAs('ada')
+  const sent = server.requests.map(({ headers }) => [headers['impersonate-user'], headers['impersonate-group']])
+  t.strictSame(sent, [['ada', undefined]])
+})

@@ -45,6 +45,10 @@ export function isHeaderValue(value: unknown): value is string {
 
 /** Lower-cases the names. A value is never quoted in an error, since it may be a secret. */
 export function checkHeaders(given: HeaderMap = {}): HeaderMap {
+  // The server would take it for no impersonation, and grant all of the client's own rights.
+  if (Object.entries(given).some(([name, value]) => /^impersonate-user$/i.test(name) && !String(value ?? '').trim())) {
+    throw invalidOption('The header "impersonate-user" is empty. Name a user, or leave the header out.')
+  }
   const entries = Object.entries(given).filter(([, value]) => value !== undefined)
   return Object.fromEntries(
     entries.map(([givenName, value]) => {
@@ -58,6 +62,12 @@ export function checkHeaders(given: HeaderMap = {}): HeaderMap {
       return [name, typeof value === 'string' ? value.trim() : value.map(each => each.trim())]
     }),
   )
+}
+
+/** A request that names a user of its own must not keep the groups of the one that the client impersonates. */
+export function mergeHeaders(base: HeaderMap, own: HeaderMap): HeaderMap {
+  if (!own['impersonate-user']) return { ...base, ...own }
+  return { ...Object.fromEntries(Object.entries(base).filter(([name]) => !name.startsWith('impersonate-'))), ...own }
 }
 
 /** The observer is internal, so the check of options must neither refuse it nor name it. */
@@ -80,7 +90,10 @@ export function prepareRequest(request: TransportRequest, defaultHeaders: Header
   if (body && (method === 'GET' || method === 'HEAD')) {
     throw invalidOption(`A ${method} request cannot have a body. Set the method, or leave the body out.`)
   }
-  const headers: HeaderMap = { accept: 'application/json', ...defaultHeaders, ...checkHeaders(request.headers) }
+  const headers: HeaderMap = mergeHeaders(
+    { accept: 'application/json', ...defaultHeaders },
+    checkHeaders(request.headers),
+  )
   if (body) headers['content-type'] ??= method === 'PATCH' ? patchType(request.body) : 'application/json'
   const { signal, stream } = request
   if (stream === 'list') return { method, target, headers, body, signal, stream: 'watch', isStreamingList: true }
