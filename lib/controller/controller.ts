@@ -6,6 +6,7 @@ import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
 import type { Client } from '../client/client.js'
 import type { Resource } from '../resource/reference.js'
+import { shareTrimmed } from '../resource/trimmed.js'
 import type { ObjectKey } from '../resource/writes-types.js'
 import type { Cache } from './caches/cache.js'
 import { Caches, type CachesOwner } from './caches/caches.js'
@@ -88,6 +89,7 @@ class ReconcileLoop implements Controller {
       checkClock: client.transport.checkClock,
       request: request => (this.#checkTerm(), client.transport.request(request)),
     }
+    shareTrimmed(client.transport, this.#transport)
     if (!leaderElection || 'onStatus' in leaderElection) this.#election = leaderElection
     else {
       const user = { clock, shard: options.shard, onError: (error: VigilError) => this.#end || errors.report(error) }
@@ -246,6 +248,7 @@ class ReconcileLoop implements Controller {
     const names = this.#namesByKey.get(key) ?? new Map<string, string>()
     const reconciliation = new Reconciliation({
       transport: this.#transport,
+      clientTransport: this.#cachesOwner.client.transport,
       closing: this.#stopped.signal,
       clock: this.#clock,
       names,

@@ -1,6 +1,8 @@
 import { closedError, invalidOption, VigilError } from '../api/errors.js'
 import type { AnyObject, Delivered } from '../api/objects.js'
 import { onAbort } from '../api/signals.js'
+import type { Transport } from '../api/transport.js'
+import { onWrite } from '../resource/write-listeners.js'
 import type { Caches } from './caches/caches.js'
 import { checkChild, ownedBy, viewOf } from './caches/views.js'
 import { controllerOf } from './helpers/owners.js'
@@ -10,6 +12,7 @@ import { copyOf, type Expectation, WriteLog, type WriteLogParts } from './write-
 
 export interface ReconciliationParts extends Omit<WriteLogParts, 'signal' | 'admit'> {
   readonly caches: Caches
+  readonly clientTransport: Transport
   readonly timeoutMs: number
   readonly finalizers: OwnFinalizers
   /** Aborts the term's signal if its time is up. */
@@ -54,6 +57,7 @@ export class Reconciliation {
       if (controllerOf(child)?.uid === uid) checkChild(caches.all, groupKind, child)
     }
     const writes = new WriteLog({ ...this.#parts, signal, admit })
+    const stopAdopting = onWrite(this.#parts.clientTransport, write => writes.adopt(uid, write))
     const context = {
       get signal() {
         return signal()
@@ -87,6 +91,7 @@ export class Reconciliation {
       result = { failure: { thrown } }
     }
     const expectations = await writes.end()
+    stopAdopting()
     for (const expectation of expectations) finalizers.learn(object, expectation)
     this.#cancelDeadline()
     unsubscribe()

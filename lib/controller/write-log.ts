@@ -7,6 +7,7 @@ import { markPartial, partialMarkOf } from '../api/partial.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
 import { apiVersionOf, parseResource, type Resource } from '../resource/reference.js'
+import type { DoneWrite } from '../resource/write-listeners.js'
 import type { CreateOptions, ObjectKey, ResourceClient } from '../resource/writes-types.js'
 import { resourceClient } from '../resource/writes.js'
 import { groupKindOf } from './helpers/owners.js'
@@ -113,6 +114,19 @@ export class WriteLog {
     }
   }
 
+  /** Counts a write to the reconciled object as the reconcile's own, though it went through the client. */
+  adopt(uid: string, { entry, result, body }: DoneWrite): void {
+    // A subresource such as `scale` answers with the object's uid and version too.
+    if (result.metadata?.uid !== uid) return
+    const written = { metadata: copyOf(result.metadata) as ObjectKey }
+    const shape = shapeOf(body)
+    this.#expectations.push({
+      groupKind: groupKindAt(entry),
+      written,
+      made: change => isMadeBy(written, shape, change),
+    })
+  }
+
   /** Refuses further writes, and waits for those that the reconcile left under way. */
   async end(): Promise<Expectation[]> {
     this.#ended = true
@@ -168,7 +182,7 @@ export class WriteLog {
     const isCreate = verb === 'create' && !subresource
     let target: { groupKind: string; namespace: string | undefined } | undefined
     const objects = resourceClient(transport, resource, closing, clock, entry => {
-      const groupKind = groupKindOf({ apiVersion: apiVersionOf(entry), kind: entry.kind })
+      const groupKind = groupKindAt(entry)
       const namespace = entry.namespaced ? given || parseResource(resource).namespace : undefined
       const metadata = { ...named, namespace }
       if (isCreate || (verb === 'apply' && !subresource)) admit(groupKind, { metadata })
@@ -230,6 +244,10 @@ export class WriteLog {
       }
     }
   }
+}
+
+function groupKindAt(entry: DoneWrite['entry']): string {
+  return groupKindOf({ apiVersion: apiVersionOf(entry), kind: entry.kind })
 }
 
 /** Of what the server has sent. */

@@ -9,6 +9,8 @@ import type { Transport } from '../api/transport.js'
 import type { Entry } from './catalogue.js'
 import { dryRuns } from './dry-runs.js'
 import { apiVersionOf, parseResource, pathOf, type Resource } from './reference.js'
+import { checkUpdate } from './trimmed.js'
+import { announceWrite } from './write-listeners.js'
 import { checkPatch, preconditionsIn, snapshot, withPreconditions } from './writes-body.js'
 import { type Attempt, call } from './writes-call.js'
 import { reach, replaced, type Subject, subjectOf, type Verb } from './writes-subject.js'
@@ -109,12 +111,14 @@ export function resourceClient(
     if (verb === 'apply' && !options.fieldManager) throw invalidOption('apply() needs the option "fieldManager".')
     const own = snapshot(verb, object)
     const { subresource = 'status' } = subject
-    const [answer] = await send(subject, options, async ({ entry }) => {
+    const [answer, entry] = await send(subject, options, async ({ entry }) => {
+      if (verb === 'update' && subresource === 'status') checkUpdate(transport, entry, own)
       // Other subresources, such as `scale`, take a kind of their own.
       const typed = subresource === 'status' ? { apiVersion: apiVersionOf(entry), kind: entry.kind, ...own } : own
       const type = verb === 'apply' ? 'apply-patch+yaml' : 'json'
       return preconditions => ({ type, body: withPreconditions(typed, preconditions, subresource) })
     })
+    if (!options.dryRun) announceWrite(transport, { entry, result: answer, body: verb === 'apply' ? own : undefined })
     return answer as Written
   }
 
@@ -126,10 +130,11 @@ export function resourceClient(
       throw invalidOption(`A ${type} patch must be ${type === 'json' ? 'a list of operations' : 'an object'}.`)
     }
     const own = snapshot('patch', given)
-    const [answer] = await send(subject, options, async attempt => {
+    const [answer, entry] = await send(subject, options, async attempt => {
       await checkPatch(own, options, attempt)
       return preconditions => ({ type: `${patchTypes[type]}-patch+json`, body: withPreconditions(own, preconditions) })
     })
+    if (!options.dryRun) announceWrite(transport, { entry, result: answer, body: own })
     return answer as Written
   }
 

@@ -15,6 +15,7 @@ import {
 } from '../api/transport.js'
 import { discover } from '../resource/discovery.js'
 import { apiVersionOf, type Location, pathOf, type ResourceRef } from '../resource/reference.js'
+import { noteTrimmed } from '../resource/trimmed.js'
 import type { DecodeOptions } from '../wire/options.js'
 import { isKept } from './field-paths.js'
 import { parsedBy, parserOf } from './fields.js'
@@ -130,6 +131,7 @@ export class Collection {
     if (location.namespaced === false && this.sharing.budget) {
       throw invalidOption(`Option "namespace" cannot be a list, since ${ref.label} do not live in namespaces.`)
     }
+    if (options.fields) noteTrimmed(this.transport, location)
     this.sharing.onLocated?.(location)
     return this.#settleAt(location)
   }

@@ -19,6 +19,10 @@ async function stepUntil(clock, running, reconciles, stepMs) {
 
 for (const [what, write] of [
   ['its status', (widget, context, id) => writeStatus(widget, context, { error: `request ${id}` })],
+  [
+    'its status through the client',
+    (widget, _context, id, client) => writeStatus(widget, client, { error: `request ${id}` }),
+  ],
   ['a new child', (widget, context) => context.resource('pods').create(childOf(widget))],
 ]) {
   t.test(`a reconcile that writes ${what} and fails keeps its backoff, which another writer ends`, async t => {
@@ -30,7 +34,7 @@ for (const [what, write] of [
       owns: ['pods'],
       backoff: { baseDelayMs: 100 },
       async reconcile(widget, context) {
-        await write(widget, context, times.push(clock.now()))
+        await write(widget, context, times.push(clock.now()), client)
         throw new Error('the service is down')
       },
     })
@@ -103,6 +107,20 @@ t.test('a filter sees each change, and a broken one lets it pass', async t => {
   server.create('services', { metadata: { name: 's' } })
   await until(() => calls.length === 1)
   t.match(running.errors, [{ code: 'VIGIL_CALLBACK', message: /filter\(\) of services/ }])
+})
+
+t.test('no filter hides that an object has begun to wait for its finalizers', async t => {
+  const { client, addWidget } = await widgetRig(t)
+  const { metadata } = addWidget('a', { metadata: { name: 'a', finalizers: ['example.com/mine'] } })
+  const seen = []
+  start(t, client, {
+    filter: ({ type }) => type === 'ADDED',
+    reconcile: widget => void seen.push(Boolean(widget.metadata.deletionTimestamp)),
+  })
+  await until(() => seen.length === 1)
+  await client.resource('widgets').delete(metadata)
+  await until(() => seen.length === 2)
+  t.strictSame(seen, [false, true])
 })
 
 t.test('generationChanged passes all but a change that leaves the generation as it was', async t => {

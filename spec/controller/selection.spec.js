@@ -33,6 +33,30 @@ for (const packed of [false, true]) {
   })
 }
 
+t.test('a copy of a part of an object, which has lost its mark, erases nothing', async t => {
+  const { server, client, addWidget } = await widgetRig(t)
+  const metadata = { name: 'a', labels: { kept: 'yes' }, finalizers: ['other/one'] }
+  addWidget('a', { metadata, spec: { size: 1, colour: 'red' } })
+  const objects = client.resource('widgets')
+  const informer = client.informer('widgets', { fields: ['spec.size'] })
+  await informer.synced
+  const part = informer.get('a', 'default')
+  const refusal = { code: 'VIGIL_INVALID_OPTION', message: /option "fields".*Use patch/ }
+  await t.rejects(objects.update(structuredClone(part)), refusal)
+  await t.rejects(objects.update({ metadata: part.metadata, spec: { size: 2 } }), refusal)
+  const running = start(t, client, {
+    reconcile: (_, context) => context.resource('widgets').update(structuredClone(part)),
+  })
+  await until(() => running.errors.length > 0)
+  t.match(running.errors[0].cause, refusal)
+  await running.close()
+
+  const whole = await addFinalizer(objects, structuredClone(part), 'mine/one')
+  t.strictSame(whole.metadata.finalizers, ['other/one', 'mine/one'])
+  await objects.update({ ...structuredClone(whole), spec: { size: 2, colour: 'red' } })
+  t.match(server.get('widgets', 'a'), { metadata: { labels: { kept: 'yes' } }, spec: { size: 2, colour: 'red' } })
+})
+
 t.test("a reconcile's object and children are its own to change, and those of a cache are not", async t => {
   const { server, client, addWidget } = await widgetRig(t)
   server.create('pods', childOf(addWidget('a', { spec: { size: 1 } })))

@@ -10,6 +10,8 @@ import { viewOf } from './views.js'
 
 type Item = Delivered<AnyObject>
 
+const isGoing = ({ metadata }: Item): boolean => Boolean(metadata.deletionTimestamp && metadata.finalizers?.[0])
+
 export interface Listener {
   readonly errors: Reporter
   enqueue(key: ObjectKey, cause: Cause): void
@@ -62,7 +64,9 @@ export function followCaches(caches: readonly Cache[], listener: Listener): (() 
       }
       if (cache === reconciled) namespacesByUid?.set(uid, namespace)
       const change = { type, object, previous }
-      if (!passes(cache, change)) return
+      // A filter that hid this would leave the object waiting for its finalizer for ever.
+      const beginsToGo = cache === reconciled && previous && isGoing(object) && !isGoing(previous)
+      if (!passes(cache, change) && !beginsToGo) return
       // A list folds several writes into one event, so its version does not tell who made the change.
       const isListed = (): boolean => cache.informer.versionIn(namespace) === null
       const cause = type === 'ADDED' && event.initial ? 'unchanged' : isListed() ? 'changed' : change

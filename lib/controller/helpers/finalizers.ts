@@ -1,6 +1,7 @@
 import { invalidOption } from '../../api/errors.js'
 import type { Delivered, KubeObject, StandardMeta } from '../../api/objects.js'
 import { partialMarkOf } from '../../api/partial.js'
+import { looksTrimmed } from '../../resource/trimmed.js'
 import { ownWrite } from '../../resource/writes.js'
 import type { ResourceClient } from '../../resource/writes-types.js'
 
@@ -38,7 +39,9 @@ async function setFinalizer<T extends KubeObject>(
   let { finalizers: before = [] }: StandardMeta = object.metadata
   if (wanted) finalizersOfLent.get(object)?.add(finalizer)
   const { by, hasFinalizers } = partialMarkOf(object) ?? {}
-  const mayLackSome = by === 'transform' || (by === 'fields' && !hasFinalizers)
+  const mayLackSome = by
+    ? by === 'transform' || (by === 'fields' && !hasFinalizers)
+    : !before[0] && looksTrimmed(object.metadata)
   if (mayLackSome && !(wanted && before.includes(finalizer))) {
     const whole = await objects.get(object.metadata)
     // If it has gone or been replaced, the patch says so.
