@@ -12,7 +12,7 @@ interface ContainerStatus {
   name: string
   containerID?: string
   restartCount?: number
-  state?: { running?: { startedAt?: string }; terminated?: Terminated }
+  state?: { waiting?: { reason?: string }; running?: { startedAt?: string }; terminated?: Terminated }
   lastState?: { terminated?: Terminated }
 }
 
@@ -72,10 +72,19 @@ export function hasFinished({ status }: Pod): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed'
 }
 
-export function livesOf(pod: Pod, container: string): Lives {
+function statusOf(pod: Pod, container: string): ContainerStatus | undefined {
   const { initContainerStatuses, containerStatuses, ephemeralContainerStatuses } = pod.status ?? {}
   const statuses = [initContainerStatuses, containerStatuses, ephemeralContainerStatuses].flatMap(list => list ?? [])
-  const { containerID, restartCount = 0, state, lastState } = statuses.find(({ name }) => name === container) ?? {}
+  return statuses.find(({ name }) => name === container)
+}
+
+/** Why the kubelet cannot make the container, such as `ErrImagePull` or `CreateContainerConfigError`. */
+export function obstacleOf(pod: Pod, container: string): string | undefined {
+  return /^\w*(Image|CreateContainer)\w*$/.exec(statusOf(pod, container)?.state?.waiting?.reason ?? '')?.[0]
+}
+
+export function livesOf(pod: Pod, container: string): Lives {
+  const { containerID, restartCount = 0, state, lastState } = statusOf(pod, container) ?? {}
   const ended = (exit: Terminated | undefined, count: number, isLatest: boolean): Life | undefined => {
     if (!exit?.containerID) return undefined
     const finishedAt = Date.parse(exit.finishedAt ?? '') || 0

@@ -10,7 +10,7 @@ import { checkOrigin } from '../watch/events/checkpoint.js'
 import { Reporter } from '../watch/status/reporter.js'
 import { openLogCheckpoint, type Saved, sealLogCheckpoint } from './checkpoint.js'
 import { Follower, type Surroundings } from './follower.js'
-import { containersOf, type Lives, livesOf, type Pod, podFields } from './lives.js'
+import { containersOf, type Lives, livesOf, obstacleOf, type Pod, podFields } from './lives.js'
 import { type Checked, checkLogOptions } from './options.js'
 import { Outbox } from './outbox.js'
 import { LogRequests } from './requests.js'
@@ -35,6 +35,7 @@ class PodLogs implements Logs {
   readonly #outbox: Outbox
   readonly #reporter: Reporter
   readonly #around: Surroundings
+  readonly #obstructed = new WeakSet<Follower>()
   /** By the pod's uid, and then by the container's name. */
   readonly #followers = new Map<string, Map<string, Follower>>()
   readonly #unfinished = new Set<Follower>()
@@ -194,7 +195,18 @@ class PodLogs implements Logs {
       const follower = this.#followers.get(uid)?.get(container)
       if (follower) follower.see(lives)
       else this.#follow(uid, { namespace, pod: name, container }, lives, start)
+      if (!gone) this.#reportObstacle(pod, container)
     }
+  }
+
+  /** Such a wait may never end, and would look like a quiet log. */
+  #reportObstacle(pod: Pod, container: string): void {
+    const { uid, name, namespace } = pod.metadata
+    const [reason, follower] = [obstacleOf(pod, container), this.#followers.get(uid)?.get(container)]
+    if (!reason || !follower || this.#obstructed.has(follower)) return
+    this.#obstructed.add(follower)
+    const message = `Container ${container} of pod ${namespace}/${name} cannot start: ${reason}. See the pod's events.`
+    this.#reporter.report(new VigilError('VIGIL_SERVER', message))
   }
 
   #leave(pod: Pod, isInferred: boolean): void {

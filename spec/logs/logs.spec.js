@@ -276,3 +276,21 @@ t.test('a container that no selected pod has is named', async t => {
   t.match([errors[0], seen.logs.status.phase], [expected, 'following'])
   await seen.logs.close()
 })
+
+t.test('a container that cannot start is reported once, and still waited for', async t => {
+  const { server, client, addPod } = await startNode(t)
+  const pod = addPod('web')
+  const errors = []
+  const seen = collect(logs(client, { name: 'web', onError: ({ message }) => errors.push(message) }))
+  await until(() => seen.logs.status.phase === 'following')
+  for (const reason of ['ContainerCreating', 'ErrImagePull', 'ImagePullBackOff']) {
+    server.update('pods', { ...pod, status: { containerStatuses: [{ name: 'main', state: { waiting: { reason } } }] } })
+  }
+  await until(() => errors.length > 0)
+  const container = server.container('web')
+  container.start()
+  container.log('at last')
+  container.exit()
+  t.strictSame((await seen.done).texts, ['at last'])
+  t.match(errors.join('|'), /^Container main of pod default\/web cannot start: (ErrImagePull|ImagePullBackOff)[^|]*$/)
+})
