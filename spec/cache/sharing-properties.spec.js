@@ -60,9 +60,41 @@ function treesOf(leaf) {
   })).tree
 }
 /** Documents that are made of the same few parts. */
-const anyTexts = fc
+const anyMixtures = fc
   .array(treesOf(fc.oneof({ weight: 20, arbitrary: anyScalar }, longNumbers)), { minLength: 1, maxLength: 4 })
   .chain(parts => fc.array(treesOf(fc.constantFrom(...parts)), { minLength: 2, maxLength: 6 }))
+
+/** Documents of one shape, each with some members left out and some values changed. */
+const anyShape = fc.letrec(tie => ({
+  shape: fc.oneof(
+    { maxDepth: 3, depthSize: 'xlarge' },
+    fc.tuple(anyScalar, fc.oneof(treesOf(anyScalar), longNumbers, fc.constantFrom('1', '12', '1.5'))),
+    fc.record({
+      keyed: fc.boolean(),
+      gap: anySpace,
+      members: fc.array(fc.tuple(anyKey, tie('shape')), { maxLength: 4 }),
+    }),
+  ),
+})).shape
+function variantOf(shape, isRare) {
+  if (Array.isArray(shape)) return shape[Number(isRare())]
+  const keyed = shape.keyed !== isRare()
+  const gap = isRare() ? '' : shape.gap
+  const members = shape.members
+    .filter(() => !isRare())
+    .map(([key, inner]) => (keyed ? `${key}:${gap}` : '') + variantOf(inner, isRare))
+  return keyed ? `{${gap}${members.join(`${gap},`)}}` : `[${members.join(`,${gap}`)}${gap}]`
+}
+const anyDocumentShape = fc
+  .array(fc.tuple(anyKey, anyShape), { minLength: 2, maxLength: 4 })
+  .map(members => ({ keyed: true, gap: '', members }))
+const anyVariants = fc
+  .tuple(anyDocumentShape, fc.array(fc.nat(7), { minLength: 97, maxLength: 97 }))
+  .map(([shape, dice]) => {
+    let turn = 0
+    return Array.from({ length: 5 }, () => variantOf(shape, () => dice[turn++ % dice.length] === 3))
+  })
+const anyTexts = fc.oneof(anyMixtures, anyVariants)
 
 function assertSame(actual, expected) {
   assert.deepEqual(actual, expected)

@@ -3,6 +3,7 @@ import { setFlagsFromString } from 'node:v8'
 import { runInNewContext } from 'node:vm'
 import t from 'tap'
 import { SharingDecoder } from '../../lib/cache/sharing/decoder.js'
+import { Model } from '../../lib/cache/sharing/model.js'
 import { generationMs, PartTable } from '../../lib/cache/sharing/table.js'
 import { WatchMachine } from '../../lib/index.js'
 import { branchesOf } from '../support/branches.js'
@@ -21,8 +22,7 @@ const replica = name => ({
 
 async function replicas(t, resource = 'pods') {
   const { server, client } = await rig(t)
-  // A part is shared from its second sight on, and this one is listed first.
-  for (const name of ['0', 'a', 'b']) server.create(resource, replica(name))
+  for (const name of ['a', 'b']) server.create(resource, replica(name))
   const synced = async (options, of = resource) => {
     const informer = client.informer(of, { namespace: 'default', ...options })
     await informer.synced
@@ -37,7 +37,9 @@ function tableOf(...settings) {
   const leave = table.join(clock)
   const decoder = new SharingDecoder(table, 'things', 'parts')
   const partOf = part => decoder.decode(JSON.stringify({ part }), false).part
-  return { clock, table, leave, partOf, entered: part => partOf(partOf(part)) }
+  // It takes two sights, and neighbours share with no table.
+  const entered = part => [part, null, part].map(partOf)[2]
+  return { clock, table, leave, partOf, entered }
 }
 
 for (const options of [
@@ -53,15 +55,17 @@ for (const options of [
     const { server, synced } = await replicas(t)
     const informer = await synced(options)
     const recording = record(informer)
-    await recording.drain(4)
+    await recording.drain(3)
     server.create('pods', replica('c'))
     server.update('pods', { ...replica('a'), status: { phase: 'Running' } })
     server.delete('pods', 'b')
     await recording.drain(3)
 
     const objects = recording.events.flatMap(({ object, previous }) => [object, previous].filter(Boolean))
-    t.equal(objects.length, 7)
-    t.equal(new Set(objects.slice(1).map(object => object.metadata.labels)).size, 1)
+    t.equal(objects.length, 6)
+    const labels = objects.map(object => object.metadata.labels)
+    t.equal(labels[0], labels[1])
+    t.ok(new Set(labels).size <= 2, 'a part is built once more as it enters the table')
     t.strictSame([...objects, ...informer.list()].flatMap(branchesOf).filter(Object.isExtensible), [])
     t.throws(() => (informer.get('default/a').metadata.labels.app = 'other'), TypeError)
   })
@@ -79,7 +83,7 @@ t.test("a client's informers share with each other, and its watches, lists and p
     own.push(event.object)
   }
   const branches = own.flatMap(branchesOf)
-  t.strictSame([own.length, new Set(branches).size], [9, branches.length])
+  t.strictSame([own.length, new Set(branches).size], [6, branches.length])
   t.strictSame(branches.filter(Object.isFrozen), [])
 })
 
@@ -105,7 +109,7 @@ t.test('no part stands twice in one object, so a change to a clone stays where i
   const labels = { app: 'storefront' }
   const side = { resources: { limits: { memory: '100Mi' }, requests: { memory: '100Mi' } }, securityContext: {} }
   const spec = { selector: { matchLabels: labels }, containers: Array(12).fill(side) }
-  for (const name of ['b2', 'c', 'd']) server.create('pods', { ...replica(name), spec })
+  for (const name of ['c', 'd']) server.create('pods', { ...replica(name), spec })
   const informer = await synced()
   t.equal(informer.get('c').spec, informer.get('d').spec)
   const branches = branchesOf(structuredClone(informer.get('d')))
@@ -113,10 +117,13 @@ t.test('no part stands twice in one object, so a change to a clone stays where i
 })
 
 t.test('what fields leaves out never enters the table', async t => {
-  const { synced } = await replicas(t)
+  const { server, synced } = await replicas(t)
   const added = t.capture(PartTable.prototype, 'add', PartTable.prototype.add)
-  await synced({ fields: ['metadata.labels'] })
-  const values = JSON.stringify(added.args().map(([value]) => value))
+  const kept = t.capture(Model.prototype, 'keep', Model.prototype.keep)
+  const informer = await synced({ fields: ['metadata.labels'] })
+  server.create('pods', replica('c'))
+  await until(() => informer.get('c'))
+  const values = JSON.stringify([added.args().map(([value]) => value), kept.args().map(([, root]) => root.value)])
   t.match(values, '"app":"storefront"')
   t.notMatch(values, /storefront:1|kubelet/)
 })
@@ -126,7 +133,7 @@ t.test("a deleted Secret's values are let go, with no further event", async t =>
   const clock = new FakeClock()
   const informer = await synced({ clock, idleTimeoutMs: 3_600_000 })
   const spec = new WeakRef(informer.get('a').spec)
-  for (const name of ['0', 'a', 'b']) server.delete('secrets', name)
+  for (const name of ['a', 'b']) server.delete('secrets', name)
   // The watch keeps its last two events, for checkpoints.
   for (const name of ['c', 'd']) server.create('secrets', { metadata: { name, namespace: 'default' } })
   await until(() => informer.get('d'))
@@ -134,6 +141,22 @@ t.test("a deleted Secret's values are let go, with no further event", async t =>
   t.ok(await isKept())
   await clock.advance(2 * generationMs)
   t.notOk(await isKept())
+})
+
+t.test('the last document is let go too', async t => {
+  const { clock, partOf } = tableOf()
+  const part = new WeakRef(partOf(['met only once']))
+  const isKept = async () => (await settle(), gc(), part.deref() !== undefined)
+  t.ok(await isKept())
+  await clock.advance(generationMs)
+  t.notOk(await isKept())
+})
+
+t.test('neighbours share around what differs, and around a member that one of them lacks', async t => {
+  const { partOf } = tableOf()
+  const shapes = [{ id: 1, extra: [0] }, { id: 12 }, { id: 'a longer one', extra: [] }]
+  const parts = shapes.map(shape => partOf({ before: ['first of two'], ...shape, after: ['second of two'] }))
+  t.equal(new Set(parts.flatMap(part => [part.before, part.after])).size, 2)
 })
 
 t.test('a part stays while it is used, and an idle table has no timer', async t => {

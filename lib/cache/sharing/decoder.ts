@@ -28,7 +28,7 @@ export class SharingDecoder {
   #documents = 0
   #triedDocuments = 0
   #triedBytes = 0
-  #sharedBytes = 0
+  #savedBytes = 0
   #pauseTrials = 0
   #pauseBytes = 0
 
@@ -53,22 +53,24 @@ export class SharingDecoder {
         place: this.#place,
         isFrame,
         ownLevels: this.#shares === 'strings' ? 1000 : isFrame ? 2 : 1,
+        // Strings are shared for the memory alone.
+        bytesPerFind: this.#shares === 'strings' ? 0 : 24,
         isThorough: this.#documents++ % thoroughEvery < 2,
       })
-      this.#judge(size, value === undefined ? 0 : parser.sharedBytes)
+      this.#judge(size, value === undefined ? 0 : parser.savedBytes)
       if (value !== undefined) return value
     }
     return JSON.parse(isText ? json : textOf(joinBriefly(json), 0, size))
   }
 
-  #judge(size: number, sharedBytes: number): void {
+  #judge(size: number, savedBytes: number): void {
     this.#triedBytes += size
-    this.#sharedBytes += sharedBytes
+    this.#savedBytes += savedBytes
     if (++this.#triedDocuments < trialDocuments || this.#triedBytes < trialBytes) return
-    const pays = this.#sharedBytes >= this.#triedBytes / (this.#shares === 'parts' ? 8 : 16)
+    const pays = this.#savedBytes >= this.#triedBytes / (this.#shares === 'parts' ? 8 : 16)
     this.#pauseTrials = pays ? 0 : Math.min(4 * this.#pauseTrials || 1, longestPauseTrials)
     this.#pauseBytes = this.#pauseTrials * this.#triedBytes
-    this.#triedDocuments = this.#triedBytes = this.#sharedBytes = 0
+    this.#triedDocuments = this.#triedBytes = this.#savedBytes = 0
   }
 }
 
@@ -86,7 +88,7 @@ export function labelSharer(table: PartTable, resource: string): ShareLabels {
     const end = encoder.encodeInto(text, bytes).written
     const hash = hashOf(words, 0, end, path)
     const part =
-      table.find(hash, path, words, 0, end, 0) ?? table.add(Object.freeze({ ...labels }), hash, path, words, 0, end, 0)
+      table.find(hash, path, words, 0, end) ?? table.add(Object.freeze({ ...labels }), hash, path, words, 0, end)
     bytes.fill(0, 0, end)
     return part.value as Labels
   }

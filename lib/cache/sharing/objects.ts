@@ -1,3 +1,5 @@
+import type { Member } from './model.js'
+
 type Members = Record<string, unknown>
 
 /** The most members that V8 keeps inside an object whose constructor assigns none. */
@@ -8,17 +10,15 @@ const mostAssigned = 20
 let constructors: (new () => Members)[] | undefined
 
 /**
- * A plain object of the keys and values that alternate in `stack` from `first` on.
  * `{}` has room for four members, whatever it gets. V8 fits a constructor's objects to what they turn out to hold, so
  * there is one for each count.
  */
-export function objectOf(stack: readonly unknown[], first: number, end: number): Members {
+export function objectOf(members: readonly Member[]): Members {
   constructors ??= Array.from({ length: mostInside + 1 }, plainConstructor)
-  const object = new constructors[Math.min((end - first) >> 1, mostInside)]!()
-  for (let at = first; at < end; at += 2) {
-    const key = stack[at] as string
-    const value = stack[at + 1]
-    if (at - first < 2 * mostAssigned) object[key] = value
+  const object = new constructors[Math.min(members.length, mostInside)]!()
+  for (let index = 0; index < members.length; index++) {
+    const { key, value } = members[index]!
+    if (index < mostAssigned) object[key] = value
     else Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true })
   }
   return object

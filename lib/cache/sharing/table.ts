@@ -1,4 +1,5 @@
 import type { Clock } from '../../api/clock.js'
+import { Model } from './model.js'
 
 /** A string, or a deeply frozen array or object, with the JSON that it was built from. */
 export interface Part {
@@ -11,7 +12,14 @@ export interface Part {
   readonly length: number
 }
 
-export const placeBits = 13
+/** What spares a search of the table. It lasts no longer than the young generation. */
+export interface Recent {
+  readonly model: Model
+  /** Keys, by a guess that needs no hash of them. */
+  readonly keys: (Part | undefined)[]
+}
+
+export const keyBits = 12
 export const generationMs = 5 * 60_000
 
 const defaultGenerationBytes = 8 * 1024 * 1024
@@ -33,8 +41,7 @@ export class PartTable {
   #young = new Map<number, Part>()
   #old = new Map<number, Part>()
   #youngBytes = 0
-  /** Young parts, by the place where each last stood. */
-  #lasts: (Part | undefined)[] | undefined
+  #recent: Recent | undefined
   #page: DataView | undefined
   #pageUsed = 0
   #timer: { clock: Clock; cancel(): void } | undefined
@@ -57,20 +64,23 @@ export class PartTable {
     }
   }
 
-  lastAt(place: number): Part | undefined {
-    return this.#lasts?.[place]
+  /** Begins anew with each generation. */
+  recent(): Recent {
+    const recent = this.#recent ?? { model: new Model(), keys: Array<Part | undefined>(2 ** keyBits).fill(undefined) }
+    if (this.#users.size === 0) return recent
+    if (!this.#timer) this.#startTimer()
+    return (this.#recent = recent)
   }
 
   /** The part with this hash and path, if these bytes begin with its JSON. */
-  find(hash: number, path: number, words: DataView, start: number, end: number, place: number): Part | undefined {
+  find(hash: number, path: number, words: DataView, start: number, end: number): Part | undefined {
     const young = this.#young.get(hash & this.#hashMask)
     const part = young ?? this.#old.get(hash & this.#hashMask)
     if (part?.path !== path || !isAt(part, words, start, end)) return undefined
-    if (young) return (this.#lasts![place] = young)
-    return this.add(part.value, part.hash, path, words, start, start + part.length, place)
+    return young ?? this.add(part.value, part.hash, path, words, start, start + part.length)
   }
 
-  add(value: unknown, hash: number, path: number, words: DataView, from: number, end: number, place: number): Part {
+  add(value: unknown, hash: number, path: number, words: DataView, from: number, end: number): Part {
     const length = end - from
     const wholeWords = (length + 3) & ~3
     if (this.#youngBytes + wholeWords + entryBytes > this.#generationBytes) this.#age()
@@ -89,14 +99,14 @@ export class PartTable {
     this.#youngBytes += entryBytes
     this.#young.set(hash & this.#hashMask, part)
     if (!this.#timer) this.#startTimer()
-    return ((this.#lasts ??= Array<Part | undefined>(2 ** placeBits).fill(undefined))[place] = part)
+    return part
   }
 
   #age(): void {
     this.#old = this.#young
     this.#young = new Map()
     this.#youngBytes = 0
-    this.#page = this.#lasts = undefined
+    this.#page = this.#recent = undefined
     this.#timer?.cancel()
     this.#timer = undefined
     if (this.#old.size > 0) this.#startTimer()
