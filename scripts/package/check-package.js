@@ -93,7 +93,8 @@ async function checkInstalled(origin, cwd) {
     const folder = join(cwd, 'node_modules/kubevigil')
     const pages = readdirSync(folder, { recursive: true }).filter(name => name.endsWith('.md'))
     const targets = pages.flatMap(page => {
-      const links = readFileSync(join(folder, page), 'utf8').matchAll(/\]\((?!https?:)([^)#\s]+)/g)
+      const prose = readFileSync(join(folder, page), 'utf8').replace(/^```.*?^```/gms, '')
+      const links = prose.matchAll(/\]\((?!https?:)([^)#\s]+)/g)
       return [...links].map(([, link]) => join(dirname(page), link))
     })
     assert(targets.includes('docs/tutorial.md'))

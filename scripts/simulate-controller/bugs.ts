@@ -57,7 +57,7 @@ const pacingRows = [
   ["take an empty write's version for its own", 'controller/own-changes.ts', 'if (!shape || !previous)', 'if (true)'],
   ['let changes starve a resync', queue, '++this.#slowPassedOver === slowShare', 'false'],
   ['resync only once', 'controller/caches/caches.ts', '      this.#resyncLater()\n    }, resyncMs)', '}, resyncMs)'],
-  ['ignore the filter', 'controller/caches/triggers.ts', 'if (!passes(cache, change)) return', ''],
+  ['ignore the filter', 'controller/caches/triggers.ts', '!passes(cache, change)', 'false'],
   ['write to the successor of an object', 'resource/writes-subject.ts', 'ignoresUid && uid', 'false && uid'],
 ] as const
 
