@@ -31,8 +31,7 @@ export interface Form<Held = unknown> {
   isSame(held: Held, object: Arrived): boolean
 }
 
-/** Objects as they were parsed. */
-export function plainForm(freezes: boolean): Form {
+function plainForm(freezes: boolean): Form {
   const kept = (object: Arrived): Arrived => (freezes ? deepFreeze(object) : object)
   return {
     hold: kept,
@@ -45,6 +44,10 @@ export function plainForm(freezes: boolean): Form {
     isSame: (held, object) => sameContent(held as Arrived, object),
   }
 }
+
+/** Objects as they were parsed. These two have no state, so every informer uses the same. */
+export const frozenForm = /* @__PURE__ */ plainForm(true)
+export const openForm = /* @__PURE__ */ plainForm(false)
 
 /** An object that is now served at another version has changed, even if its fields have not. */
 function hashOf(object: Arrived): number {
@@ -61,7 +64,7 @@ export function transformedForm(transform: (object: Arrived) => unknown, shareLa
   const droppedLabels = new Map<string, Labels>()
   const keyIn = ({ name, namespace }: Arrived['metadata']): string => keyOf(name, namespace)
   return {
-    ...plainForm(false),
+    ...openForm,
     hold(object) {
       const key = keyIn(object.metadata)
       const hash = hashOf(object)

@@ -16,7 +16,7 @@ import { isKnownNamespaced, parseResource, type Resource } from '../resource/ref
 import type { Owner, SyncedEvent, Watch, WatchEvent, WatchStatus } from '../watch/types.js'
 import { selectionOf } from '../wire/projection.js'
 import { Backlog, type IsSame, sameState } from './backlog.js'
-import { type Arrived, type Form, plainForm, transformedForm } from './forms.js'
+import { type Arrived, type Form, frozenForm, openForm, transformedForm } from './forms.js'
 import { NameLookup } from './name-lookup.js'
 import { checkInformerOptions, checkKept, isPath, type Options } from './options.js'
 import { packedForm } from './packed/form.js'
@@ -87,7 +87,9 @@ export class SharedInformer implements Informer<unknown> {
         ? packedForm(paths.length < indexers.length, labelSharer(parts, ref.label), omitManagedFields)
         : transform
           ? transformedForm(object => this.#transformed(transform, object), labelSharer(parts, ref.label))
-          : plainForm(!mayChange)
+          : mayChange
+            ? openForm
+            : frozenForm
     ) as Form)
     this.#fields = fields && [...fields]
     this.#skipsUnchanged = skipUnchanged

@@ -116,7 +116,7 @@ export class FrameDecoder {
   /** Reads to the end of the frame or of the chunk, and returns that offset. */
   #scan(chunk: Uint8Array, start: number, lineEnd: number, frames: WatchFrame[]): number {
     const held = this.#held
-    const scanned = this.#scanner.scan(chunk, start, chunk.length)
+    const scanned = this.#scanner.scan(viewOf(chunk, 0, chunk.length), start, chunk.length)
     const end = scanned < 0 ? chunk.length : scanned
     if (lineEnd >= 0 && lineEnd < end) this.#lineByLine = false
     checkLimits(what, held.size + end - start, scanned, this.#limits)

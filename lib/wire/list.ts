@@ -126,7 +126,7 @@ export class ListDecoder {
     if (projectedEnd) return projectedEnd
     const scanned = this.#inScalar
       ? scalarEnd(chunk, start, chunk.length)
-      : this.#scanner.scan(chunk, start, chunk.length)
+      : this.#scanner.scan(viewOf(chunk, 0, chunk.length), start, chunk.length)
     const end = scanned < 0 ? chunk.length : scanned
     const size = held.size + end - start
     checkLimits(isItem ? 'A list item' : 'A list member', size, scanned, this.#limits)

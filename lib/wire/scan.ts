@@ -85,7 +85,10 @@ export class Scanner {
     this.#escaped = false
   }
 
-  /** The offset after the value, `tooDeep`, or `unfinished`, after which the next call goes on from here. */
+  /**
+   * The offset after the value, `tooDeep`, or `unfinished`, after which the next call goes on from here.
+   * Give it a plain view: once it has met a Node chunk too, V8 checks which it has at every byte.
+   */
   scan(bytes: Uint8Array, at: number, end: number): number {
     const effects = (pairEffects ??= tabulatePairs())
     const maxDepth = this.#maxDepth
