@@ -7,7 +7,7 @@ import { statusError } from './status.js'
 const safeMessage =
   /^(\w+ "[^"]*" (not found|already exists)$|secrets( "[^"]*")? is forbidden: (User "|unable to create new|exceeded quota)|Apply failed with|Unauthorized$|Too many requests, please try again later\.$|apiserver is shutting down$|the request has been made before)/
 const safePhrases =
-  /unknown field "[\w.[\]-]+"|cannot unmarshal \w+ into Go [\w .]+ of type [\w.[\]]+|illegal base64 data|field (is immutable|not declared in schema)|\bmetadata\.uid: Invalid value|a (lowercase|valid) [\w ]+ must [\w ,'.-]+|(the object )?has been modified|UID in (the )?precondition|uid mismatch|webhook "[\w.-]+"( denied the request)?|ValidatingAdmissionPolicy '[\w.-]+'/g
+  /unknown field "[\w.[\]-]+"|cannot unmarshal \w+ into Go [\w .]+ of type [\w.[\]]+|illegal base64 data|failed to create typed patch object|expected (string|map|list|numeric|boolean)|field (is immutable|not declared in schema)|\bmetadata\.uid: Invalid value|a (lowercase|valid) [\w ]+ must [\w ,'.-]+|(the object )?has been modified|UID in (the )?precondition|uid mismatch|webhook "[\w.-]+"( denied the request)?|ValidatingAdmissionPolicy '[\w.-]+'/g
 const knownReason =
   /^(AlreadyExists|BadRequest|Conflict|Forbidden|InternalError|Invalid|NotFound|ServiceUnavailable|Timeout|TooManyRequests|Unauthorized|NamespaceTerminating|Field(Value|Manager)[A-Za-z]+)$/
 

@@ -82,7 +82,12 @@ export class Reconciliation {
 
     let result: Omit<Outcome, 'expectations'>
     try {
-      const requeueAfterMs = (await reconcile(finalizers.lend(copyOf(object)), context))?.requeueAfterMs
+      const returned = (await reconcile(finalizers.lend(copyOf(object)), context)) ?? {}
+      const { requeueAfterMs, requeueAfter, requeue } = returned as Record<string, number | undefined>
+      // The names of other frameworks.
+      if (requeueAfterMs === undefined && (requeueAfter || requeue)) {
+        throw invalidOption('To be called again, return { requeueAfterMs }.')
+      }
       if (requeueAfterMs !== undefined && !(Number.isFinite(requeueAfterMs) && requeueAfterMs >= 0)) {
         throw invalidOption('requeueAfterMs must be a number of milliseconds from 0.')
       }

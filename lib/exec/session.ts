@@ -4,7 +4,7 @@
  * Protocol v4 runs from here to the container runtime, so a cut shows as a missing Status. Only v5 can close stdin, but
  * the API server translates it, and takes a kubelet that has gone for a success. So v5 is used only where it must be.
  */
-import { systemClock } from '../api/clock.js'
+import { type Clock, systemClock } from '../api/clock.js'
 import {
   abortedError,
   amend,
@@ -28,6 +28,9 @@ import type { AttachOptions, ExecResult, Session, TerminalSize } from './types.j
 const channel = { stdin: 0, stdout: 1, stderr: 2, status: 3, resize: 4, close: 255 }
 const maxMessageBytes = 64 * 1024
 const nodeCheckMs = 5000
+// Between the node and the API server, output waits in sockets that the server's pings reset once the process has ended.
+const mostInSocketsBytes = 16 * 1024 * 1024
+const riskyPauseMs = 1000
 // The kubelet's words, before it has run anything.
 const notRunning = /^(Internal error occurred: )?(unable to upgrade connection: )?(container|pod) not found \(/
 
@@ -39,18 +42,24 @@ export class RemoteSession implements Session {
   readonly result: Promise<ExecResult>
   readonly #transport: ClientTransport
   readonly #options: Options
+  readonly #clock: Clock
   readonly #podPath: string
   readonly #closesStdin: boolean
   readonly #stop = new AbortController()
   #channels: Channels | undefined
   #size: TerminalSize | undefined
   #mayHaveStarted = false
+  #isStdinClosed = false
+  #pausedAt: number | undefined
+  /** Of output since the last long pause that came after stdin was closed. */
+  #bytesSincePause = Infinity
 
   constructor(verb: 'exec' | 'attach', client: Client, options: Options) {
     if (!client?.transport) throw invalidOption(`${verb}() takes a client first. Await createClient().`)
     checkSessionOptions(verb, options)
     const { namespace = client.namespace, name, input, tty, closeStdin = !tty, signal } = options
     this.#transport = client.transport
+    this.#clock = options.clock ?? systemClock
     this.#options = { ...options, command: options.command && [...options.command] }
     this.#podPath = `/api/v1/namespaces/${pathSegment('namespace', namespace)}/pods/${pathSegment('name', name)}`
     this.#closesStdin = input !== undefined && closeStdin
@@ -84,7 +93,7 @@ export class RemoteSession implements Session {
   }
 
   async #run(verb: string): Promise<ExecResult> {
-    const { container, command, input, tty, clock = systemClock } = this.#options
+    const { container, command, input, tty } = this.#options
     const { signal } = this.#stop
     // A Node stream that fails before it is read would otherwise throw at the process.
     const stream = input as Partial<NodeJS.ReadableStream & { destroy(): void }> | undefined
@@ -95,7 +104,7 @@ export class RemoteSession implements Session {
       query: { container, command, stdin: input !== undefined, stdout: true, stderr: !tty, tty: Boolean(tty) },
       protocol: this.#closesStdin ? 'v5.channel.k8s.io' : 'v4.channel.k8s.io',
       signal,
-      clock,
+      clock: this.#clock,
       mayHaveActed: mayHave => (this.#mayHaveStarted = mayHave),
     })
     this.#channels = channels
@@ -104,6 +113,12 @@ export class RemoteSession implements Session {
     if (input !== undefined) void this.#sendInput(channels, input)
     const exitCode = exitCodeIn(await status)
     const confirmed = exitCode !== 0 || !this.#closesStdin
+    if (!confirmed && this.#bytesSincePause < mostInSocketsBytes) {
+      const message =
+        'The server reported a success, but may have dropped the end of the output while that waited to be read. ' +
+        'Read it faster, as into a file, or set closeStdin to false.'
+      throw new VigilError('VIGIL_CONNECTION_LOST', message)
+    }
     if (!confirmed) await this.#checkNode()
     return { exitCode, confirmed, stderrDropped: this.stderr.dropped }
   }
@@ -115,7 +130,8 @@ export class RemoteSession implements Session {
         message: (number, data) => {
           const output = number === channel.stdout ? this.stdout : number === channel.stderr ? this.stderr : undefined
           output?.add(data)
-          if (output?.isFull) channels.pause()
+          this.#bytesSincePause += data.length
+          if (output?.isFull) this.#pause()
           if (number !== channel.status || data.length === 0) return
           resolve(data)
           channels.close()
@@ -126,8 +142,16 @@ export class RemoteSession implements Session {
     })
   }
 
+  #pause(): void {
+    this.#channels!.pause()
+    if (this.#isStdinClosed) this.#pausedAt ??= this.#clock.now()
+  }
+
   #resume(): void {
-    if (!this.stdout.isFull && !this.stderr.isFull) this.#channels?.resume()
+    if (this.stdout.isFull || this.stderr.isFull) return
+    if (this.#clock.now() - (this.#pausedAt ?? Infinity) >= riskyPauseMs) this.#bytesSincePause = 0
+    this.#pausedAt = undefined
+    this.#channels?.resume()
   }
 
   async #sendInput(channels: Channels, input: NonNullable<Options['input']>): Promise<void> {
@@ -145,6 +169,7 @@ export class RemoteSession implements Session {
       }
       if (!this.#closesStdin) return
       // The process may end now. The API server loses whatever the node has yet to hand it, if we keep it waiting then.
+      this.#isStdinClosed = true
       for (const output of [this.stdout, this.stderr]) output.deepen()
       channels.mark(1)
       await channels.send(channel.close, Buffer.of(channel.stdin))
@@ -173,9 +198,11 @@ export class RemoteSession implements Session {
       const message = `Cannot ${what}. Its container is not running. Wait until it is, or see why it has ended.`
       return amend(error, { message, mayHaveApplied: false })
     }
+    if (/OCI runtime exec failed/.test(error.status?.message ?? '')) this.#mayHaveStarted = false
     const verdict = this.#mayHaveStarted ? `The outcome of ${what} is unknown.` : `Cannot ${what}.`
+    const said = error.message.replace('Check the selectors and the body.', 'Check option "container".')
     const lacksV5 = this.#closesStdin && /^The server answered 40[03]\b/.test(error.message) && !error.status?.reason
     const advice = lacksV5 ? ' Before Kubernetes 1.30, stdin cannot be closed: set closeStdin to false.' : ''
-    return amend(error, { message: `${verdict} ${error.message}${advice}`, mayHaveApplied: this.#mayHaveStarted })
+    return amend(error, { message: `${verdict} ${said}${advice}`, mayHaveApplied: this.#mayHaveStarted })
   }
 }

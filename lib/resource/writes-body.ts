@@ -61,6 +61,14 @@ export async function checkPatch(patch: object, { type, subresource }: PatchOpti
   if (subresource === 'status' && parts.includes('spec')) {
     throw invalidOption('The server ignores "spec" in a patch to the status. Patch it in a call with no subresource.')
   }
+  // Metadata with a name has come along with the object.
+  const { name, labels, annotations, finalizers, ownerReferences } = (patch as AnyObject).metadata ?? {}
+  const hasMetadata = parts.includes('metadata') && !name && (labels ?? annotations ?? finalizers ?? ownerReferences)
+  if (subresource === 'status' && hasMetadata && !isBuiltIn(entry)) {
+    throw invalidOption(
+      'The server ignores "metadata" in a patch to the status. Patch it in a call with no subresource.',
+    )
+  }
   if (subresource || !parts.includes('status') || !entry.subresources.includes('status')) return
   if (isBuiltIn(entry) || (await attempt.currentEntry()).subresources.includes('status')) {
     throw invalidOption(`The server ignores "status" in a patch to a ${entry.kind}. Add option subresource: 'status'.`)

@@ -12,7 +12,7 @@ import { apiVersionOf, parseResource, pathOf, type Resource } from './reference.
 import { checkUpdate } from './trimmed.js'
 import { announceWrite } from './write-listeners.js'
 import { checkPatch, preconditionsIn, snapshot, withPreconditions } from './writes-body.js'
-import { type Attempt, call } from './writes-call.js'
+import { type Attempt, call, isUntypable } from './writes-call.js'
 import { reach, replaced, type Subject, subjectOf, type Verb } from './writes-subject.js'
 import type {
   ApplyOptions,
@@ -204,6 +204,11 @@ async function explained<T extends object>(options: Options, write: () => Promis
     if (hasOtherUid) ({ code, message } = replaced('object'))
     else if (status?.details?.causes?.[0]?.reason === 'FieldManagerConflict') {
       message = advise('Leave those fields out, or set force.')
+    } else if (isUntypable(error)) {
+      code = 'VIGIL_BAD_REQUEST'
+      message = advise('Correct that field.')
+    } else if (status?.code === 403 && /admission webhook|^webhook "|ValidatingAdmissionPolicy/.test(said)) {
+      message = advise('Change the object to suit that policy.')
     } else if (unknownFields && code === 'VIGIL_BAD_REQUEST') {
       // For a patch, the server quotes the whole object before it comes to the point.
       const named = printable(unknownFields.join(', '))

@@ -374,6 +374,12 @@ t.test('the defaults are the safe ones', async t => {
   t.equal(await policies.get(typo.metadata), undefined)
   await policies.create(typo, { fieldValidation: 'Ignore' })
   await t.rejects(policies.patch(typo.metadata, { spec: typo.spec }, { type: 'merge' }), unknown)
+  const untypable = { code: 'VIGIL_BAD_REQUEST', mayHaveApplied: false, message: /schema.*Correct that field\.$/ }
+  await t.rejects(policies.apply(typo, { fieldManager: 'me' }), untypable)
+  await t.rejects(secrets.apply({ metadata: fresh(), stringData: { port: 80 } }, { fieldManager: 'me' }), {
+    ...untypable,
+    message: /expected string.*Correct that field\.$/,
+  })
 
   const web = await deployments.create(deployment(fresh()))
   const image = { spec: { template: { spec: { containers: [{ name: 'main', image: 'new' }] } } } }

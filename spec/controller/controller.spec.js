@@ -439,12 +439,13 @@ t.test('mistakes are refused by name', async t => {
   const calls = [
     context => context.owned('pods'),
     () => ({ requeueAfterMs: '5s' }),
+    () => ({ requeueAfter: 100 }),
     context => context.resource('pods').delete({}),
   ]
   const running = start(t, client, { reconcile: (_, context) => calls.shift()?.(context) })
-  await until(() => running.errors.length === 3)
+  await until(() => running.errors.length === 4)
   t.match(
     running.errors.map(({ message }) => message),
-    [/pods is not in option "owns"/, /requeueAfterMs must/, /needs a name/],
+    [/pods is not in option "owns"/, /requeueAfterMs must/, /return { requeueAfterMs }/, /needs a name/],
   )
 })

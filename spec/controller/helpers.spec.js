@@ -10,6 +10,7 @@ import {
 import { FakeClock } from '../support/fake-clock.js'
 import { pod, rig } from '../support/rig.js'
 import { until } from '../support/until.js'
+import { widgetRig } from './support.js'
 
 t.test('a controller reference names its owner, and is found among others', async t => {
   const reference = controllerReference({ apiVersion: 'a/v1', kind: 'A', metadata: { name: 'n', uid: 'u' } })
@@ -37,6 +38,14 @@ t.test("finalizers are written only when they change, and never over another's",
   t.strictSame((await removeFinalizer(maps, both, 'example.com/mine')).metadata.finalizers, ['example.com/theirs'])
 })
 
+t.test("a patch to a custom resource's status refuses the labels that it would drop", async t => {
+  const { client, addWidget } = await widgetRig(t)
+  const { metadata } = addWidget('a', { metadata: { name: 'a', labels: { old: 'one' } } })
+  const patch = body => client.resource('widgets').patch(metadata, body, { subresource: 'status' })
+  await t.rejects(patch({ metadata: { labels: { a: 'b' } }, status: { n: 1 } }), { message: /ignores "metadata"/ })
+  t.equal((await patch({ metadata, status: { n: 2 } })).status.n, 2, 'its own metadata may come along')
+})
+
 t.test('a condition keeps its place, and its time until its status changes', async t => {
   const lastTransitionTime = '2020-01-01T00:00:00Z'
   const before = Object.freeze(
@@ -48,6 +57,7 @@ t.test('a condition keeps its place, and its time until its status changes', asy
     withCondition(before, { ...ready, status: 'False' })[0].lastTransitionTime,
     /^(?!2020)\d{4}-.*T\d\d:\d\d:\d\dZ$/,
   )
+  t.not(withCondition(before, { ...before[0], status: 'False' })[0].lastTransitionTime, lastTransitionTime, 'a spread')
   t.equal(withCondition(undefined, ready).length, 1)
   t.throws(() => withCondition([], { ...ready, status: true }), { message: /"True", "False"/ })
 })

@@ -149,6 +149,19 @@ t.test('once stdin is closed, much more output is taken, since the server may dr
   t.equal((await buffer(run.stdout)).length, 30e6)
 })
 
+t.test('a success is refused if the end of the output may have been dropped while it waited', async t => {
+  const { start, clock } = await setUp(t, ({ stdout, command }) => void stdout.write(Buffer.alloc(Number(command[1]))))
+  const readLate = async bytes => {
+    const run = start({ input: '', command: ['write', String(bytes)] })
+    await until(() => run.stdout.isFull)
+    await clock.advance(1000)
+    run.stdout.resume()
+    return run.exited
+  }
+  t.match(await failureOf(readLate(36e6)), { mayHaveApplied: true, message: /may have dropped the end of the output/ })
+  t.equal((await readLate(60e6)).exitCode, 0, 'the process cannot have ended while so much was still to come')
+})
+
 t.test('a container that is not running is named as the cause', async t => {
   const { start, addPod } = await setUp(t, cat)
   addPod('waiting')

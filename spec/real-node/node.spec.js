@@ -6,7 +6,7 @@ import { readFileSync } from 'node:fs'
 import { connect } from 'node:net'
 import { join } from 'node:path'
 import { PassThrough } from 'node:stream'
-import { text } from 'node:stream/consumers'
+import { buffer, text } from 'node:stream/consumers'
 import { setTimeout as delay } from 'node:timers/promises'
 import t from 'tap'
 import { parse } from 'yaml'
@@ -208,6 +208,25 @@ t.test('on a healthy node', async t => {
     t.equal(received.digest('hex'), sent.digest('hex'))
     t.comment(`${sentInPause} bytes were sent by the end of the pause`)
     t.strictSame(await run.exited, { ...success, confirmed: false })
+  })
+
+  t.test('a slow reader gets all that a command wrote after stdin was closed', async t => {
+    const run = sh('idle', 'cat; head -c 20000000 /dev/zero', { input: '' })
+    await delay(11_000)
+    t.equal((await buffer(run.stdout)).length, 20e6)
+  })
+
+  t.test('a terminal with no input gives its output', async t => {
+    t.equal(await text(sh('idle', 'echo hello', { tty: true }).stdout), 'hello\r\n')
+  })
+
+  t.test('a program that does not exist has not started', async t => {
+    for (const input of [undefined, '']) {
+      const { message, mayHaveApplied } = await failureOf(
+        exec(direct, { name: 'idle', command: ['nope'], input }).exited,
+      )
+      t.match([message, mayHaveApplied], [/^Cannot exec.*executable file not found/, false])
+    }
   })
 
   t.test('a slow reader gets all that a command wrote before it exited', async t => {

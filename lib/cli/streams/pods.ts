@@ -19,7 +19,7 @@ export async function podsOf(client: Client, { type, name = '' }: ResourceArgume
   const kind = [resource.kind, ...resource.apiVersion.split('/').slice(0, -1)].join('.')
   if (kind === 'Pod') return { kind, selection: { name } }
   const object = await client.resource(resource).get(resource.namespaced ? { name, namespace } : { name })
-  if (!object) throw new Error(`There is no ${type}/${name}. Check its name and namespace.`)
+  if (!object) throw new Error(`There is no ${type}/${name} in ${namespace}. Check its name and namespace.`)
   const labelSelector = textOf((object.spec as { selector?: Selector } | undefined)?.selector ?? {})
   if (!labelSelector) throw new UsageError(`${type}/${name} selects no pods. Name a pod, or use -l.`)
   return { kind, selection: { labelSelector } }

@@ -38,7 +38,9 @@ export function withCondition<Own extends AnyCondition = Condition>(
   if (!Array.isArray(list as unknown)) throw invalidOption('withCondition() takes a list, such as status.conditions.')
   const before = list.find(({ type }) => type === condition.type)
   const kept = before?.status === condition.status ? before.lastTransitionTime : undefined
-  const lastTransitionTime = kept ?? condition.lastTransitionTime ?? timestamp(Date.now())
+  // A spread of the old condition brings the old time along.
+  const given = condition.lastTransitionTime === before?.lastTransitionTime ? undefined : condition.lastTransitionTime
+  const lastTransitionTime = kept ?? given ?? timestamp(Date.now())
   const after = { ...condition, message: condition.message ?? '', lastTransitionTime } as StoredCondition
   return before ? list.map(each => (each === before ? after : each)) : [...list, after]
 }
