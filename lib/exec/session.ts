@@ -99,9 +99,11 @@ export class RemoteSession implements Session {
     const stream = input as Partial<NodeJS.ReadableStream & { destroy(): void }> | undefined
     stream?.on?.('error', () => {})
     onAbort(signal, () => stream?.destroy?.())
+    // containerd drops the output of a terminal that has no stdin.
+    const stdin = input !== undefined || (verb === 'exec' && Boolean(tty))
     const channels = await openChannels(this.#transport, {
       path: `${this.#podPath}/${verb}`,
-      query: { container, command, stdin: input !== undefined, stdout: true, stderr: !tty, tty: Boolean(tty) },
+      query: { container, command, stdin, stdout: true, stderr: !tty, tty: Boolean(tty) },
       protocol: this.#closesStdin ? 'v5.channel.k8s.io' : 'v4.channel.k8s.io',
       signal,
       clock: this.#clock,

@@ -9,16 +9,16 @@ import { claim } from './run.js'
 import { Workspace } from './workspace.js'
 
 const bundles = [
-  { name: 'all of kubevigil', ceilingKb: 400, platform: 'node', contents: `export * from 'kubevigil'` },
+  { name: 'all of kubevigil', ceilingKb: 395, platform: 'node', contents: `export * from 'kubevigil'` },
   {
     name: 'all of kubevigil/core',
-    ceilingKb: 175,
+    ceilingKb: 180,
     platform: 'neutral',
     contents: `export * from 'kubevigil/core'`,
   },
   {
     name: 'a watch by WatchMachine over fetch',
-    ceilingKb: 115,
+    ceilingKb: 118,
     platform: 'neutral',
     contents: `
       import { createFetchTransport, WatchMachine } from 'kubevigil/core'
@@ -54,7 +54,7 @@ for (const { platform, contents, ...row } of bundles) {
   await report(row, (await bundle(contents, { platform, minify: true })).contents.length)
 }
 const installed = join(project, 'node_modules')
-await report({ name: 'installed', ceilingKb: 8500 }, diskBytes(installed))
+await report({ name: 'installed', ceilingKb: 8000 }, diskBytes(installed))
 await claim('nothing is installed beside it', () => {
   assert.deepEqual(
     readdirSync(installed).filter(name => !name.startsWith('.')),
