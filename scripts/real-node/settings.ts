@@ -13,6 +13,9 @@ disabled_plugins = ["io.containerd.internal.v1.opt"]
   disable_hugetlb_controller = true
   restrict_oom_score_adj = true
   containerd.snapshotter = "native"
+  containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
+  # An unprivileged user may have 200 keys, and each container would take one.
+  containerd.runtimes.runc.options.NoNewKeyring = true
   cni.bin_dir = "${cniFolder}"
   cni.conf_dir = "${folder}"
 `
