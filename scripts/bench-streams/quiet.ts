@@ -15,16 +15,28 @@ export async function benchQuiet(node: RealNode, seconds: number): Promise<void>
   const subjects = clients.map(client => new Subject(node, client, words).listen())
   try {
     await until(() => subjects.every(({ text }) => text === 'up\n'.repeat(pods * containersEach)), 'every log is open')
-    const before = subjects.map(({ cpuMs }) => cpuMs)
-    await delay(seconds * 1000)
-    const rows = subjects.map(({ cpuMs, connections, peakMiB }, index) => ({
-      connections,
-      '% of a core': Number(((cpuMs - before[index]!) / seconds / 10).toFixed(2)),
-      'peak MiB': Math.round(peakMiB),
-    }))
+    const rows = await Promise.all(subjects.map(subject => measure(subject, seconds)))
     console.log(`${pods * containersEach} quiet logs for ${seconds} s`)
     console.table(byClient(rows))
   } finally {
     await Promise.all(subjects.map(subject => subject.stop()))
   }
+}
+
+/** Read each second, since a client may give up on a quiet stream and exit. */
+async function measure(subject: Subject, seconds: number): Promise<object> {
+  const { cpuMs: before, connections } = subject
+  let row = {}
+  for (let lasted = 1; lasted <= seconds; lasted++) {
+    await delay(1000)
+    if (subject.child.exitCode !== null) return { ...row, 'exit code': subject.child.exitCode }
+    const percent = Number(((subject.cpuMs - before) / lasted / 10).toFixed(2))
+    row = {
+      connections,
+      '% of a core': percent,
+      'peak MiB': Math.round(subject.peakMiB) || undefined,
+      'lasted, s': lasted,
+    }
+  }
+  return row
 }

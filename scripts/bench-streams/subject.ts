@@ -54,7 +54,7 @@ export class Subject {
   }
 
   get peakMiB(): number {
-    return Number(/VmHWM:\s*(\d+)/.exec(this.#read('status'))![1]) / 1024
+    return Number(/VmHWM:\s*(\d+)/.exec(this.#read('status'))?.[1]) / 1024
   }
 
   get connections(): number {
