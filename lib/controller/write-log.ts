@@ -6,6 +6,7 @@ import { aSignal } from '../api/options.js'
 import { markPartial, partialMarkOf } from '../api/partial.js'
 import { onAbort } from '../api/signals.js'
 import type { Transport } from '../api/transport.js'
+import type { Entry } from '../resource/catalogue.js'
 import { apiVersionOf, parseResource, type Resource } from '../resource/reference.js'
 import type { DoneWrite } from '../resource/write-listeners.js'
 import type { CreateOptions, ObjectKey, ResourceClient } from '../resource/writes-types.js'
@@ -246,7 +247,7 @@ export class WriteLog {
   }
 }
 
-function groupKindAt(entry: DoneWrite['entry']): string {
+function groupKindAt(entry: Entry): string {
   return groupKindOf({ apiVersion: apiVersionOf(entry), kind: entry.kind })
 }
 

@@ -172,8 +172,9 @@ class PodLogs implements Logs {
   /** A pod that is yet to come may have it, so only a read that ends can refuse the name. */
   #checkContainer(pods: Pod[]): void {
     const { selection, follow } = this.#options
+    if (!selection.container) return
     const names = [...new Set(pods.flatMap(containersOf))]
-    if (!selection.container || !names[0] || names.includes(selection.container)) return
+    if (!names[0] || names.includes(selection.container)) return
     const known = names.slice(0, 20).join(', ')
     const error = invalidOption(
       `No selected pod has a container ${JSON.stringify(selection.container)}. They have: ${known}.`,

@@ -3,18 +3,17 @@ import { invalidOption } from '../api/errors.js'
 import type { AnyObject, StandardMeta } from '../api/objects.js'
 import { sharedBy } from '../api/shared-work.js'
 import type { Transport } from '../api/transport.js'
-import type { Location } from './reference.js'
+import { type Location, qualifiedName } from './reference.js'
 
 type Name = Pick<Location, 'plural' | 'group'>
 
 const trimmedByTransport = new WeakMap<Transport, Set<string>>()
 
 const trimmedOver = (transport: Transport): Set<string> => sharedBy(trimmedByTransport, transport, () => new Set())
-const keyOf = ({ plural, group }: Name): string => `${plural}.${group}`
 
 /** This resource is being read with option `fields`. */
 export function noteTrimmed(transport: Transport, resource: Name): void {
-  trimmedOver(transport).add(keyOf(resource))
+  trimmedOver(transport).add(qualifiedName(resource))
 }
 
 export function shareTrimmed(from: Transport, to: Transport): void {
@@ -27,7 +26,7 @@ export function looksTrimmed({ uid, resourceVersion, creationTimestamp }: Standa
 }
 
 export function checkUpdate(transport: Transport, resource: Name, { metadata }: AnyObject): void {
-  if (!looksTrimmed(metadata) || !trimmedOver(transport).has(keyOf(resource))) return
+  if (!looksTrimmed(metadata) || !trimmedOver(transport).has(qualifiedName(resource))) return
   throw invalidOption(
     'This object has a uid and a version but no creationTimestamp, as a copy of one from option "fields" has, so ' +
       'update() could erase the rest. Use patch(object.metadata, changes), or get() the whole object first. ' +

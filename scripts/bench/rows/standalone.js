@@ -153,8 +153,8 @@ export const standaloneRows = {
             '150,000 pods': jobOf({ count: 150_000, kubeconfig: large.kubeconfig, ...large.clientOptions }),
           }
           const [few, many] = Object.values(await compare(title, undefined, jobs, fewRounds))
-          const values = divide(valuesOf(many, 'cpuMs'), valuesOf(few, 'cpuMs')).map(ratio => ratio / 10)
           if (title.startsWith('bare')) continue
+          const values = divide(valuesOf(many, 'cpuMs'), valuesOf(few, 'cpuMs')).map(ratio => ratio / 10)
           targets.push({ claim: `${title}: CPU a pod at 150,000 ÷ at 15,000`, values, atMost: 1.2 })
         }
         return targets
