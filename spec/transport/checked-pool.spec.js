@@ -48,7 +48,9 @@ function runUntil(transport, condition) {
 }
 
 function start(t, server, options) {
-  const transport = connect(t, server, { token: 'secret', ping: { timeoutMs: 600_000 }, ...options })
+  // No PINGs: the length of the heartbeat's timer depends on when one was answered, and could pass for those below.
+  const ping = { intervalMs: 600_000, timeoutMs: 600_000 }
+  const transport = connect(t, server, { token: 'secret', ping, ...options })
   const { clock } = transport
   const setTimer = clock.setTimer.bind(clock)
   // A check that is under way keeps a timer of 250 ms, and a dial one of 1,000.
