@@ -1,10 +1,11 @@
-// tap's runner hooks the module loader, which makes each import a round trip to another thread. For the library's
-// hundreds of modules that costs every spec about two seconds, so each spec is bundled with what it imports.
-import { readFile, rm } from 'node:fs/promises'
-import { join, resolve } from 'node:path'
+// Loading the library's hundreds of TypeScript modules costs a spec about two seconds, so each is bundled first.
+import { readFile } from 'node:fs/promises'
+import { SourceMap } from 'node:module'
+import { dirname, join, relative, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { build, transform, type OnLoadArgs, type OnLoadResult } from 'esbuild'
-import { bundleFolder, specFolder } from '../../spec/support/bundled/hooks.js'
+import { build, type BuildOptions, transform, type OnLoadArgs, type OnLoadResult } from 'esbuild'
+
+export const bundleOf = (spec: string, folder: string): string => join(folder, relative('spec', spec))
 
 /** Lets a module find its neighbours on disk from inside a bundle. */
 async function keepOwnUrl({ path }: OnLoadArgs): Promise<OnLoadResult | undefined> {
@@ -19,27 +20,38 @@ async function keepOwnUrl({ path }: OnLoadArgs): Promise<OnLoadResult | undefine
   return { contents: code }
 }
 
-export async function bundleSpecs(specs: string[], folder: string = bundleFolder): Promise<void> {
-  await rm(folder, { recursive: true, force: true })
-  await build({
+function optionsFor(specs: string[], folder: string): BuildOptions {
+  return {
     entryPoints: specs.map(spec => resolve(spec)),
-    outbase: specFolder,
+    outbase: 'spec',
     outdir: folder,
     bundle: true,
     packages: 'external',
-    alias: {
-      tap: join(specFolder, 'support/bundled/tap.js'),
-      '@tapjs/asserts': join(specFolder, 'support/bundled/asserts.js'),
-    },
+    alias: { tap: resolve('spec/support/tap.js') },
     platform: 'node',
     format: 'esm',
     target: `node${process.versions.node}`,
     keepNames: true,
     // Otherwise "sideEffects": false drops what a spec imports for its effect.
     ignoreAnnotations: true,
-    sourcemap: true,
-    sourcesContent: false,
     logLevel: 'silent',
     plugins: [{ name: 'keep-own-url', setup: ({ onLoad }) => onLoad({ filter: /\.[jt]s$/ }, keepOwnUrl) }],
+  }
+}
+
+export async function bundleSpecs(specs: string[], folder: string): Promise<void> {
+  await build(optionsFor(specs, folder))
+}
+
+/** Turns the bundle's positions in `report` into the sources'. Maps are dear, so only a spec that fails gets one. */
+export async function withSourcePositions(report: string, spec: string, folder: string): Promise<string> {
+  const { outputFiles } = await build({ ...optionsFor([spec], folder), sourcemap: 'external', write: false })
+  const map = new SourceMap(JSON.parse(outputFiles.find(({ path }) => path.endsWith('.map'))!.text))
+  const bundle = bundleOf(spec, folder)
+  return report.replace(/([^\s(]+):(\d+):(\d+)/g, (position, file: string, line: string, column: string) => {
+    if (!file.endsWith(bundle)) return position
+    const { originalSource, originalLine, originalColumn } = map.findEntry(Number(line) - 1, Number(column) - 1)
+    if (!originalSource) return position
+    return `${relative('.', resolve(dirname(bundle), originalSource))}:${originalLine + 1}:${originalColumn + 1}`
   })
 }
