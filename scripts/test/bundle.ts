@@ -5,6 +5,9 @@ import { dirname, join, relative, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { build, type BuildOptions, transform, type OnLoadArgs, type OnLoadResult } from 'esbuild'
 
+// tap is 250 modules more. Under this scope, its frames stay out of a failure's stack.
+const bundledTap = '@tapjs/bundled/tap.mjs'
+
 export const bundleOf = (spec: string, folder: string): string => join(folder, relative('spec', spec))
 
 /** Lets a module find its neighbours on disk from inside a bundle. */
@@ -27,7 +30,7 @@ function optionsFor(specs: string[], folder: string): BuildOptions {
     outdir: folder,
     bundle: true,
     packages: 'external',
-    alias: { tap: resolve('spec/support/tap.js') },
+    alias: { tap: bundledTap },
     platform: 'node',
     format: 'esm',
     target: `node${process.versions.node}`,
@@ -40,6 +43,15 @@ function optionsFor(specs: string[], folder: string): BuildOptions {
 }
 
 export async function bundleSpecs(specs: string[], folder: string): Promise<void> {
+  await build({
+    entryPoints: ['spec/support/tap.js'],
+    outfile: join(folder, 'node_modules', bundledTap),
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url)" },
+    logLevel: 'silent',
+  })
   await build(optionsFor(specs, folder))
 }
 

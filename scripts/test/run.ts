@@ -6,7 +6,7 @@ import { runSpecs, specsIn } from './specs.js'
 
 const needMore = ['cluster', 'real-node'].map(name => join('spec', name))
 // More than a small machine's cores, since many specs mostly wait.
-const jobs = Math.max(4, availableParallelism())
+const jobs = Math.max(6, availableParallelism())
 
 try {
   const { values, positionals: named } = parseArgs({ options: { timeout: { type: 'string' } }, allowPositionals: true })

@@ -17,9 +17,6 @@ import {
   decodeList,
 } from '../wire/support.js'
 
-// A long search outlasts tap's usual limit.
-if (process.env.WIRE_RUNS) t.setTimeout(0)
-
 function decoderOf({ table: settings = [], shares = 'parts' } = {}) {
   const table = new PartTable(...settings)
   table.join(new FakeClock())

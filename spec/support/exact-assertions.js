@@ -7,9 +7,8 @@ export function refuseLeniency(Assertions) {
     const assertion = Assertions.prototype[name]
     Assertions.prototype[name] = function (...args) {
       const found = objections(...args)
-      return found.length > 0
-        ? this.strictSame(found, [], `t.${name} would prove too little`)
-        : assertion.apply(this, args)
+      if (found.length === 0) return assertion.apply(this, args)
+      return this.strictSame(found, [], `t.${name} would prove too little`, { stack: new Error().stack })
     }
   }
 

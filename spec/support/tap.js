@@ -1,9 +1,7 @@
-// What a spec gets for 'tap'. Its CommonJS build loads faster.
-import { createRequire } from 'node:module'
+// What a spec gets for 'tap'.
+import { Assertions } from '@tapjs/asserts'
 import { refuseLeniency } from './exact-assertions.js'
 
-const require = createRequire(import.meta.url)
-refuseLeniency(require('@tapjs/asserts').Assertions)
+refuseLeniency(Assertions)
 
-export const { t, Test } = require('tap')
-export default t
+export { t as default, Test } from 'tap'

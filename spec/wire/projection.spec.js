@@ -10,8 +10,6 @@ import { parseBy } from '../../lib/wire/refusals.js'
 import { select, selectFields } from '../support/select.js'
 import { anyChunker, anyDamage, bytesOf, check, decodeFrames, decodeList } from './support.js'
 
-if (process.env.WIRE_RUNS) t.setTimeout(0)
-
 // The JSON is drawn as text, since no value can hold a repeated key or say how a key was escaped.
 const names = ['a', 'b', 'ab', 'a.b', '', 'é', '"', '__proto__', 'metadata', 'managedFields', 'name', 'labels']
 const escaped = name => name.replace(/[^]/g, char => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)

@@ -17,9 +17,6 @@ import {
   withoutManagedFields,
 } from './support.js'
 
-// A long search outlasts tap's usual limit.
-if (process.env.WIRE_RUNS) t.setTimeout(0)
-
 const types = ['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK', 'ERROR']
 const anyFrame = fc
   .tuple(fc.constantFrom(...types), anyObject, fc.boolean())

@@ -65,7 +65,7 @@ export function withoutManagedFields(object) {
   return copy
 }
 
-/** `WIRE_RUNS` and `WIRE_SEED` make a longer or another search. */
+/** `WIRE_RUNS` and `WIRE_SEED` make a longer or another search. A long one needs `--timeout` too. */
 export function check(t, claim, ...arbitrariesAndPredicate) {
   const settings = { seed: Number(process.env.WIRE_SEED ?? 1), numRuns: Number(process.env.WIRE_RUNS ?? 400) }
   t.doesNotThrow(() => fc.assert(fc.property(...arbitrariesAndPredicate), settings), claim)
