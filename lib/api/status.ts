@@ -20,6 +20,10 @@ function meaningOf({ code, reason, details, message }: Status): [ErrorCode, stri
     return ['VIGIL_FUTURE_VERSION', 'List again for a version that the server has.']
   }
   if (code === 409 && reason === 'AlreadyExists') return ['VIGIL_CONFLICT', 'Use that object, or choose another name.']
+  // An apply that does not fit the schema, though only the body is at fault.
+  if (code === 500 && /^failed to create typed patch object/.test(String(message))) {
+    return ['VIGIL_BAD_REQUEST', 'Correct that field.']
+  }
   if (code >= 500) return ['VIGIL_SERVER', 'Retry later, and check the health of the API server.']
   if (code >= 300 && code < 400) return ['VIGIL_HTTP', 'Redirects are not followed: set the server to the final URL.']
   return meanings[code] ?? ['VIGIL_HTTP', message ? '' : 'Check the server URL and the request.']
@@ -43,6 +47,12 @@ export function statusError(status: Status, retryAfterMs?: number): VigilError {
     status,
     retryAfterMs: retryAfterMs ?? (typeof seconds === 'number' && seconds >= 0 ? seconds * 1000 : undefined),
   })
+}
+
+/** The message of a refusal, with the advice of a caller that knows more in place of the general one. */
+export function withAdvice({ status, message }: VigilError, advice: string): string {
+  const general = status && meaningOf(status)[1]
+  return general && message.endsWith(general) ? message.slice(0, -general.length) + advice : message
 }
 
 /** The error in an ERROR frame. */

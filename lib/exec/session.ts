@@ -16,6 +16,7 @@ import {
 } from '../api/errors.js'
 import { pathSegment } from '../api/paths.js'
 import { onAbort } from '../api/signals.js'
+import { withAdvice } from '../api/status.js'
 import type { ClientTransport } from '../api/transport.js'
 import type { Client } from '../client/client.js'
 import type { Channels } from '../transport/upgrade/channels.js'
@@ -202,7 +203,7 @@ export class RemoteSession implements Session {
     }
     if (/OCI runtime exec failed/.test(error.status?.message ?? '')) this.#mayHaveStarted = false
     const verdict = this.#mayHaveStarted ? `The outcome of ${what} is unknown.` : `Cannot ${what}.`
-    const said = error.message.replace('Check the selectors and the body.', 'Check option "container".')
+    const said = error.status?.code === 400 ? withAdvice(error, 'Check option "container".') : error.message
     const lacksV5 = this.#closesStdin && /^The server answered 40[03]\b/.test(error.message) && !error.status?.reason
     const advice = lacksV5 ? ' Before Kubernetes 1.30, stdin cannot be closed: set closeStdin to false.' : ''
     return amend(error, { message: `${verdict} ${said}${advice}`, mayHaveApplied: this.#mayHaveStarted })

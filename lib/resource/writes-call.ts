@@ -63,7 +63,7 @@ export async function call(
     // A 5xx proves nothing: a gateway, or the server itself, may have given up on a write that then went through.
     if (!succeeded(response) && response.status < 500) mayHaveApplied = false
     const answer = await readJson(response, response.body, limits).catch((error: VigilError) => {
-      if (wasTurnedAway(error) || isUntypable(error)) mayHaveApplied = false
+      if (wasTurnedAway(error) || error.code === 'VIGIL_BAD_REQUEST') mayHaveApplied = false
       throw discreet(error, request.method, request.path)
     })
     if (isRecord(answer)) return answer
@@ -97,7 +97,6 @@ export async function call(
 
   function goesOn(error: VigilError, count: number): boolean {
     const { code, retryAfterMs } = error
-    if (isUntypable(error)) return false
     if (mayHaveApplied || clock.now() + Math.min(retryAfterMs ?? 0, limits.maxRetryAfterMs) >= dueAt) return false
     if ((code === 'VIGIL_THROTTLED' && retryAfterMs !== undefined) || wasTurnedAway(error)) return true
     const mayPass = failureCause(error) !== 'refused' || code === 'VIGIL_THROTTLED' || code === 'VIGIL_SERVER'
@@ -122,11 +121,6 @@ function lacks(entry: Entry, subresource: string, { status }: VigilError): Vigil
       : `It has: ${entry.subresources.join(', ') || 'none'}.`
   const message = `The resource ${qualifiedName(entry)} has no subresource ${JSON.stringify(subresource)}. ${advice}`
   return new VigilError('VIGIL_UNKNOWN_RESOURCE', message, { status })
-}
-
-/** An apply that does not fit the schema gets a 500, though only the body is at fault. */
-export function isUntypable({ status }: VigilError): boolean {
-  return status?.code === 500 && /^failed to create typed patch object/.test(status.message ?? '')
 }
 
 function wasTurnedAway({ status, retryAfterMs }: VigilError): boolean {

@@ -4,7 +4,7 @@ import { jsonBody } from '../api/json-body.js'
 import { type AnyObject, type Delivered, isRecord, type StandardMeta } from '../api/objects.js'
 import { aBoolean, aDuration, anObject, aSignal, aText, checkOptions, type Rule } from '../api/options.js'
 import type { Query } from '../api/paths.js'
-import { printable } from '../api/status.js'
+import { printable, withAdvice } from '../api/status.js'
 import type { Transport } from '../api/transport.js'
 import type { Entry } from './catalogue.js'
 import { dryRuns } from './dry-runs.js'
@@ -12,7 +12,7 @@ import { apiVersionOf, parseResource, pathOf, type Resource } from './reference.
 import { checkUpdate } from './trimmed.js'
 import { announceWrite } from './write-listeners.js'
 import { checkPatch, preconditionsIn, snapshot, withPreconditions } from './writes-body.js'
-import { type Attempt, call, isUntypable } from './writes-call.js'
+import { type Attempt, call } from './writes-call.js'
 import { reach, replaced, type Subject, subjectOf, type Verb } from './writes-subject.js'
 import type {
   ApplyOptions,
@@ -194,7 +194,6 @@ async function explained<T extends object>(options: Options, write: () => Promis
     const { status, mayHaveApplied = false } = error
     let { code, message } = error
     const said = String(status?.message)
-    const advise = (advice: string): string => message.replace(/[^.]*\.$/, ` ${advice}`)
     // A patch that names the wrong uid is refused as an attempt to change it.
     const hasOtherUid =
       (status?.code === 422 && /\bmetadata\.uid: .*immutable/.test(said)) ||
@@ -203,12 +202,9 @@ async function explained<T extends object>(options: Options, write: () => Promis
     if (status?.reason === 'AlreadyExists') code = 'VIGIL_ALREADY_EXISTS'
     if (hasOtherUid) ({ code, message } = replaced('object'))
     else if (status?.details?.causes?.[0]?.reason === 'FieldManagerConflict') {
-      message = advise('Leave those fields out, or set force.')
-    } else if (isUntypable(error)) {
-      code = 'VIGIL_BAD_REQUEST'
-      message = advise('Correct that field.')
+      message = withAdvice(error, 'Leave those fields out, or set force.')
     } else if (status?.code === 403 && /admission webhook|^webhook "|ValidatingAdmissionPolicy/.test(said)) {
-      message = advise('Change the object to suit that policy.')
+      message = withAdvice(error, 'Change the object to suit that policy.')
     } else if (unknownFields && code === 'VIGIL_BAD_REQUEST') {
       // For a patch, the server quotes the whole object before it comes to the point.
       const named = printable(unknownFields.join(', '))

@@ -33,6 +33,28 @@ for (const packed of [false, true]) {
   })
 }
 
+t.test('of several caches of one resource, the one that keeps most answers, and none that lacks a field', async t => {
+  const { server, client, addWidget } = await widgetRig(t)
+  addWidget('a')
+  server.create('pods', { metadata: { name: 'p' }, spec: { nodeName: 'n', hostname: 'h' } })
+  async function read(...forms) {
+    let spec
+    const running = start(t, client, {
+      watches: forms.map(form => ({ resource: 'pods', map: () => undefined, ...form })),
+      reconcile: (_, context) => void (spec = context.cache('pods').get('p', 'default').spec),
+    })
+    await until(() => spec ?? running.errors[0])
+    await running.close()
+    return spec ?? running.errors[0].message
+  }
+  const [node, host] = [{ fields: ['spec.nodeName'] }, { fields: ['spec.hostname'] }]
+  const both = { nodeName: 'n', hostname: 'h' }
+  t.strictSame(await read(node, { fields: ['spec'] }), both)
+  t.strictSame(await read({ fields: [] }, { metadataOnly: true }, {}), both)
+  t.match(await read(node, host), /caches of pods keep different fields/)
+  t.match(await read(node, { metadataOnly: true }), /caches of pods keep different fields/)
+})
+
 t.test('a copy of a part of an object, which has lost its mark, erases nothing', async t => {
   const { server, client, addWidget } = await widgetRig(t)
   const metadata = { name: 'a', labels: { kept: 'yes' }, finalizers: ['other/one'] }

@@ -83,7 +83,10 @@ t.test('a refusal says whether the command may have started, and is not retried'
   const { server, start, sent } = await setUp(t, () => Promise.reject(new Error('executable file not found')))
   const outcome = options => failureOf(start(options).exited)
   t.match(await outcome({ name: 'wbe' }), { code: 'VIGIL_NOT_FOUND', mayHaveApplied: false, message: /^Cannot exec/ })
-  t.match(await outcome({ container: 'app' }), { mayHaveApplied: false, message: /container app is not valid/ })
+  t.match(await outcome({ container: 'app' }), {
+    mayHaveApplied: false,
+    message: /container app is not valid.*\. Check option "container"\.$/,
+  })
   for (const [status, mayHaveApplied] of Object.entries({ 403: false, 429: false, 503: true })) {
     server.faults.fail({ subresource: 'exec', status: Number(status) })
     t.equal((await outcome()).mayHaveApplied, mayHaveApplied, status)

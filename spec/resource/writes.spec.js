@@ -138,6 +138,19 @@ t.test('a write holds its object as it was at the call', async t => {
   t.strictSame(sent.map(({ body }) => body.spec.size).sort(), [1, 2])
 })
 
+t.test('a refusal that only a change of the body can mend says so, and is not tried again', async t => {
+  for (const [status, message, code, advice] of [
+    [500, 'failed to create typed patch object: .spec.n', 'VIGIL_BAD_REQUEST', /\.spec\.n\. Correct that field\.$/],
+    [403, 'admission webhook "a.b" denied the request', 'VIGIL_FORBIDDEN', /request\. Change the object to suit/],
+    [403, "ValidatingAdmissionPolicy 'a' denied request", 'VIGIL_FORBIDDEN', /request\. Change the object to suit/],
+  ]) {
+    const world = setUp([refusal(status, { message })])
+    const error = await outcome(world, world.widgets.apply(widget, { fieldManager: 'me' }))
+    t.match(error, { code, message: advice, mayHaveApplied: false })
+    t.equal(world.sent.length, 1)
+  }
+})
+
 t.test('each kind of conflict has its own advice', async t => {
   for (const [fields, advice] of [
     [{ reason: 'Conflict' }, /\. Read the object again, then retry\.$/],

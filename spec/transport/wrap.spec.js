@@ -67,6 +67,30 @@ t.test('mistakes are named', async t => {
   await t.rejects(wrapTransport(inner, (_, next) => next()).request({ path: '/api' }), { message: /takes the request/ })
 })
 
+t.test("a wrapper's own exception is not taken for the network's", async t => {
+  const { server, inner } = await start(t)
+  const cause = new TypeError('No such user.')
+  const create = async (name, wrapper) => {
+    const forWrites = (request, next) => (request.method === 'POST' ? wrapper(request, next) : next(request))
+    const client = await createClient({ transport: wrapTransport(inner, forWrites) })
+    t.teardown(() => client.close())
+    return client.resource('pods').create(pod(name))
+  }
+  const failure = { code: 'VIGIL_CALLBACK', message: /^Your transport wrapper failed: No such user/, cause }
+  const fail = () => {
+    throw cause
+  }
+  await t.rejects(create('before', fail), { ...failure, mayHaveApplied: false })
+  await t.rejects(
+    create('after', (request, next) => next(request).then(fail)),
+    { ...failure, mayHaveApplied: true },
+  )
+  t.strictSame(
+    server.list('pods').map(({ metadata }) => metadata.name),
+    ['after'],
+  )
+})
+
 t.test('logs, exec and port-forward pass the wrapper, and end when it is closed', async t => {
   const { server, client: shared, runPod } = await startNode(t)
   const client = await createClient({ transport: wrapTransport(shared.transport, tagging('a')) })

@@ -4,6 +4,7 @@ import { type AnyObject, type Delivered, keyOf, splitKey } from '../../api/objec
 import { compileSelector } from '../../cache/selector.js'
 import type { Informer } from '../../cache/types.js'
 import { parseResource, type Resource } from '../../resource/reference.js'
+import { isKept, type Path } from '../../source/field-paths.js'
 import { controllerOf } from '../helpers/owners.js'
 import type { CacheView } from '../types.js'
 import type { Cache } from './cache.js'
@@ -65,14 +66,29 @@ function isOwned({ spec }: Cache): boolean {
   return spec.role === 'owned'
 }
 
-/** Those with whole objects come first. */
+/** An object is read from the first that has it, so each keeps all the fields that those after it keep. */
 function cachesNamed(caches: readonly Cache[], resource: Resource, what: string): Cache[] {
   const { label } = parseResource(resource)
-  const rankOf = ({ spec: { selection } }: Cache): number => (selection.metadataOnly ? 2 : selection.fields ? 1 : 0)
   const found = caches.filter(cache => cache.label === label)
-  if (found[0]) return found.sort((a, b) => rankOf(a) - rankOf(b))
-  const known = caches.map(cache => cache.label).join(', ') || 'none'
-  throw invalidOption(`${label} is not ${what}. Name it as it is named there: ${known}.`)
+  if (!found[0]) {
+    const known = caches.map(cache => cache.label).join(', ') || 'none'
+    throw invalidOption(`${label} is not ${what}. Name it as it is named there: ${known}.`)
+  }
+  found.sort((a, b) => Number(keepsAllOf(b, a)) - Number(keepsAllOf(a, b)))
+  if (found.every((cache, index) => index === 0 || keepsAllOf(found[index - 1]!, cache))) return found
+  throw invalidOption(
+    `The caches of ${label} keep different fields, so a read of them could lack some. ` +
+      'Give one of them all the "fields" of the other.',
+  )
+}
+
+function keepsAllOf(one: Cache, other: Cache): boolean {
+  const [kept, wanted] = [fieldsOf(one), fieldsOf(other)]
+  return !kept || (wanted?.every(path => isKept(kept, path)) ?? false)
+}
+
+function fieldsOf({ spec: { selection } }: Cache): readonly Path[] | undefined {
+  return selection.fields ?? (selection.metadataOnly ? ['metadata'] : undefined)
 }
 
 /** Of several objects with one name, the first stands. */

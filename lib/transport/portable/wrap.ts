@@ -1,4 +1,4 @@
-import { abortedError, closedError, invalidOption, messageOf, VigilError } from '../../api/errors.js'
+import { abortedError, asNetworkError, closedError, invalidOption, messageOf, VigilError } from '../../api/errors.js'
 import { iteratorOver } from '../../api/iteration.js'
 import { onAbort } from '../../api/signals.js'
 import type {
@@ -35,26 +35,34 @@ export function wrapTransport(transport: Transport, wrapper: TransportWrapper): 
     const kept = { ...(stream && { stream }), ...(urgent && { urgent }), ...(upgrade && { upgrade }) }
     const observed = observer && { observer: wrapObserver(observer, request) }
     let link: Link | undefined
-    const response = await wrapper(request, async changed => {
+    let wasSent = false
+    const next: Send = async changed => {
       if (typeof changed?.path !== 'string') throw invalidOption('next() takes the request to send.')
-      const answer = await send({ signal, ...changed, ...kept, ...observed })
-      link = answer.link
-      return answer
-    })
+      wasSent = true
+      try {
+        const answer = await send({ signal, ...changed, ...kept, ...observed })
+        link = answer.link
+        return answer
+      } catch (thrown) {
+        throw asNetworkError(thrown)
+      }
+    }
+    let response: RawResponse
+    try {
+      response = await wrapper(request, next)
+    } catch (cause) {
+      if (cause instanceof VigilError) throw cause
+      // A mistake in the wrapper must not pass for a failing server.
+      const message = `Your transport wrapper failed: ${messageOf(cause)}`
+      throw new VigilError('VIGIL_CALLBACK', message, { cause, ...(!wasSent && { mayHaveApplied: false }) })
+    }
     if (!response?.body) throw invalidOption('A transport wrapper must return a response, such as that of next().')
     return { status: response.status, headers: response.headers, body: response.body, link: link && wrapLink(link) }
   }
 
-  /** A mistake in the wrapper must not pass for a failing server. */
-  const passCheck = (request: TransportRequest, send: Send): Promise<RawResponse> =>
-    pass(request, send).catch((cause: unknown) => {
-      if (cause instanceof VigilError) throw cause
-      throw new VigilError('VIGIL_CALLBACK', `Your transport wrapper failed: ${messageOf(cause)}`, { cause })
-    })
-
   function wrapObserver(observer: ConnectionObserver, { headers = {} }: TransportRequest): ConnectionObserver {
     const { through = (request, send) => send(request) } = observer
-    return { headers, ...observer, through: (request, send) => through(request, outer => passCheck(outer, send)) }
+    return { headers, ...observer, through: (request, send) => through(request, outer => pass(outer, send)) }
   }
 
   function wrapLink(link: Link): Link {
@@ -70,7 +78,7 @@ export function wrapTransport(transport: Transport, wrapper: TransportWrapper): 
         return link.lifetimeMs
       },
       onDraining: link.onDraining?.bind(link),
-      request: send && (request => passCheck(request, send)),
+      request: send && (request => pass(request, send)),
     }
   }
 
