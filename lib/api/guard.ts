@@ -38,16 +38,13 @@ export class Guard<T> {
     return this.#wait(async () => {
       this.#iterator = (await start(this.#controller.signal))[Symbol.asyncIterator]()
       if (this.#failure) this.#leave()
+      return { value: undefined }
     })
   }
 
   /** The next value, or undefined at the stream's end. */
-  async read(): Promise<T | undefined> {
-    const result = await this.#wait(() => this.#iterator!.next())
-    if (!result.done) return result.value
-    this.#ended = true
-    this.close()
-    return undefined
+  read(): Promise<T | undefined> {
+    return this.#wait(() => this.#iterator!.next())
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<T, void> {
@@ -76,16 +73,19 @@ export class Guard<T> {
       .catch(() => {})
   }
 
-  #wait<Value>(start: () => Promise<Value>): Promise<Value> {
+  #wait<Value>(start: () => Promise<IteratorResult<Value>>): Promise<Value | undefined> {
     return new Promise((resolve, reject) => {
       if (this.#failure) return reject(this.#failure)
       this.#rejectWait = reject
       this.#waitingSince = this.#clock.now()
       this.#timer.start()
       start().then(
-        value => {
+        result => {
           this.#rejectWait = undefined
-          resolve(value)
+          if (result && !result.done) return resolve(result.value)
+          this.#ended = true
+          this.close()
+          resolve(undefined)
         },
         (thrown: unknown) => this.close(asNetworkError(thrown)),
       )

@@ -51,7 +51,7 @@ export class SharedInformer implements Informer<unknown> {
   readonly #namespaces: string[] | undefined
   readonly #subscribers = new Set<Subscriber>()
   readonly #seen: SeenWrites
-  readonly #withheld = new Withheld()
+  readonly #withheld: Withheld | undefined
   readonly #ended = new AbortController()
   #isNamespaced: boolean
   #resolveSynced!: () => void
@@ -91,6 +91,7 @@ export class SharedInformer implements Informer<unknown> {
             ? openForm
             : frozenForm
     ) as Form)
+    this.#withheld = transform && new Withheld()
     this.#fields = fields && [...fields]
     this.#skipsUnchanged = skipUnchanged
     this.#isSame =
@@ -108,8 +109,8 @@ export class SharedInformer implements Informer<unknown> {
     this.#seen = new SeenWrites({ watch: this.#watch, store: this.#store, synced: this.synced, clock, lookup })
     this.#isNamespaced = isKnownNamespaced(ref) || namespaces !== undefined
     // The watch obeys these too, but says so a moment later, and a backlog would be delivered meanwhile.
-    const subscriptions = [options.signal, owner.closing].map(signal => onAbort(signal, () => this.#finish()))
-    subscriptions.push(parts.join(clock))
+    const finish = (): void => this.#finish()
+    const subscriptions = [onAbort(options.signal, finish), onAbort(owner.closing, finish), parts.join(clock)]
     void this.#follow().finally(() => subscriptions.forEach(unsubscribe => unsubscribe()))
   }
 
@@ -122,7 +123,7 @@ export class SharedInformer implements Informer<unknown> {
     await this.#seen.wait(written, options)
     const { name, namespace = this.#onlyNamespace } = (written as KubeObject).metadata ?? (written as ObjectMeta)
     const key = keyOf(name!, this.#isNamespaced ? namespace : undefined)
-    if (!this.#withheld.has(key)) return
+    if (!this.#withheld?.has(key)) return
     await this.#withheld.released(key, [options?.signal, this.#ended.signal])
     if (options?.signal?.aborted) throw abortedError(options.signal)
     this.#ended.signal.throwIfAborted()
@@ -174,9 +175,9 @@ export class SharedInformer implements Informer<unknown> {
     checkListener(listener)
     const unsubscribes = [
       this.#watch.onStatus(status => listener(this.#completed(status))),
-      this.#withheld.onChange(() => this.#reporter.attempt('onStatus listener', () => listener(this.status))),
+      this.#withheld?.onChange(() => this.#reporter.attempt('onStatus listener', () => listener(this.status))),
     ]
-    return () => unsubscribes.forEach(unsubscribe => unsubscribe())
+    return () => unsubscribes.forEach(unsubscribe => unsubscribe?.())
   }
 
   covers(namespace: string | undefined): boolean {
@@ -214,7 +215,7 @@ export class SharedInformer implements Informer<unknown> {
       backlog.events = Math.max(backlog.events, subscriber.backlog.size)
       backlog.oldestMs = Math.max(backlog.oldestMs, subscriber.backlog.oldestMs)
     }
-    return Object.freeze({ ...this.#withheld.shownIn(status), backlog: Object.freeze(backlog) })
+    return Object.freeze({ ...(this.#withheld?.shownIn(status) ?? status), backlog: Object.freeze(backlog) })
   }
 
   #find(name: string, namespace: string | undefined): unknown {
@@ -230,7 +231,7 @@ export class SharedInformer implements Informer<unknown> {
   #differs(object: Arrived): boolean {
     const { name, namespace } = object.metadata
     const held = this.#store.get(name, namespace)
-    return held === undefined || this.#withheld.has(keyOf(name, namespace)) || !this.#form.isSame(held, object)
+    return held === undefined || this.#withheld?.has(keyOf(name, namespace)) || !this.#form.isSame(held, object)
   }
 
   #syncedStore(): Store<unknown> {
@@ -284,7 +285,7 @@ export class SharedInformer implements Informer<unknown> {
     const held = this.#store.get(name, namespace)
     this.#isNamespaced = !!namespace
     this.#seen.folded(metadata, event.type === 'DELETED')
-    const wasWithheld = !this.#withheld.isEmpty && this.#withheld.has(keyOf(name, namespace))
+    const wasWithheld = this.#withheld?.isEmpty === false && this.#withheld.has(keyOf(name, namespace))
     // Subscribers have never heard of an object that has been withheld from its start.
     const isUnknown = wasWithheld && held === undefined
     let isNews = this.#subscribers.size > 0
@@ -301,11 +302,11 @@ export class SharedInformer implements Informer<unknown> {
       }
       object = form.hold(event.object, held)
       if (object === undefined) {
-        return this.#withheld.add(keyOf(name, namespace), this.#watch.status.staleSince ?? this.#clock.wallTime())
+        return this.#withheld!.add(keyOf(name, namespace), this.#watch.status.staleSince ?? this.#clock.wallTime())
       }
       this.#store.set(name, namespace, object, form.indexed(event.object, object))
     }
-    if (wasWithheld) this.#withheld.delete(keyOf(name, namespace))
+    if (wasWithheld) this.#withheld!.delete(keyOf(name, namespace))
 
     if (!isNews || object === undefined) return
     const key = keyOf(name, namespace)

@@ -4,12 +4,14 @@ import { keyOf, splitKey } from '../api/objects.js'
 type Filer = (object: unknown) => readonly string[]
 
 class Index {
+  readonly name: string
   readonly keysByValue = new Map<string, Set<string>>()
   // Remembered, since the caller's function might answer differently, or throw, when asked again.
   readonly #valuesByKey = new Map<string, readonly string[]>()
   readonly #valuesOf: Filer
 
-  constructor(valuesOf: Filer) {
+  constructor(name: string, valuesOf: Filer) {
+    this.name = name
     this.#valuesOf = valuesOf
   }
 
@@ -32,10 +34,10 @@ class Index {
 /** Objects by namespace and name, with named indexes. Cluster-scoped objects have the namespace ''. */
 export class Store<Stored> {
   readonly #namespaces = new Map<string, Map<string, Stored>>()
-  readonly #indexes: Map<string, Index>
+  readonly #indexes: readonly Index[]
 
   constructor(filers: [name: string, valuesOf: Filer][]) {
-    this.#indexes = new Map(filers.map(([name, valuesOf]) => [name, new Index(valuesOf)]))
+    this.#indexes = filers.map(([name, valuesOf]) => new Index(name, valuesOf))
   }
 
   get(name: string, namespace = ''): Stored | undefined {
@@ -47,14 +49,14 @@ export class Store<Stored> {
     let objects = this.#namespaces.get(namespace)
     if (!objects) this.#namespaces.set(namespace, (objects = new Map()))
     objects.set(name, object)
-    for (const index of this.#indexes.values()) index.set(keyOf(name, namespace), indexed)
+    for (const index of this.#indexes) index.set(keyOf(name, namespace), indexed)
   }
 
   delete(name: string, namespace = ''): void {
     const objects = this.#namespaces.get(namespace)
     objects?.delete(name)
     if (objects?.size === 0) this.#namespaces.delete(namespace)
-    for (const index of this.#indexes.values()) index.delete(keyOf(name, namespace))
+    for (const index of this.#indexes) index.delete(keyOf(name, namespace))
   }
 
   *entries(): Generator<[key: string, object: Stored]> {
@@ -74,9 +76,9 @@ export class Store<Stored> {
   }
 
   byIndex(indexName: string, value: string): Stored[] {
-    const index = this.#indexes.get(indexName)
+    const index = this.#indexes.find(({ name }) => name === indexName)
     if (!index) {
-      const known = [...this.#indexes.keys()].join(', ') || 'none'
+      const known = this.#indexes.map(({ name }) => name).join(', ') || 'none'
       throw invalidOption(`The informer has no index ${JSON.stringify(indexName)}. Option "indexes" gave it: ${known}.`)
     }
     return [...(index.keysByValue.get(value) ?? [])]

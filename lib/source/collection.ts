@@ -211,10 +211,11 @@ export class Collection {
   }
 
   /** The next chunk of a body, which `status` counts. */
-  async read(body: Guard<Uint8Array>): Promise<Uint8Array | undefined> {
-    const chunk = await body.read()
-    if (chunk) this.listener?.heard(chunk.length)
-    return chunk
+  read(body: Guard<Uint8Array>): Promise<Uint8Array | undefined> {
+    return body.read().then(chunk => {
+      if (chunk) this.listener?.heard(chunk.length)
+      return chunk
+    })
   }
 }
 

@@ -38,12 +38,14 @@ export function standardSource(
       if (!resourceVersion) Object.assign(query, { allowWatchBookmarks: undefined })
       // The machine has the idle timer, which then serves every source.
       const body = await collection.open('watch', query, signal, Infinity)
-      const frames = framesOf(collection, body)
-      const next = async (): Promise<IteratorResult<WatchFrame[], undefined>> => {
+      const reader = readerOf(collection, body)
+      // Not async, since every quiet watch would hold the suspended call.
+      const next = (): Promise<IteratorResult<WatchFrame[], undefined>> => {
         if (!signal.aborted) collection.listener?.reading()
-        const result = await frames.next()
-        if (!signal.aborted && !result.done) collection.listener?.received(result.value)
-        return result
+        return reader.next().then(result => {
+          if (!signal.aborted && !result.done) collection.listener?.received(result.value)
+          return result
+        })
       }
       return iteratorOver(next, () => body.close())
     },
@@ -54,13 +56,9 @@ export function standardSource(
   }
 }
 
-function framesOf(collection: Collection, body: Guard<Uint8Array>): AsyncIterableIterator<WatchFrame[], undefined> {
+function readerOf(collection: Collection, body: Guard<Uint8Array>): FrameReader {
   const Frames = collection.as?.Frames ?? FrameReader
-  const reader = new Frames(() => collection.read(body), collection.limits, collection.decodeOptions)
-  return iteratorOver(
-    () => reader.next(),
-    () => body.close(),
-  )
+  return new Frames(() => collection.read(body), collection.limits, collection.decodeOptions)
 }
 
 async function* pageList(
@@ -91,9 +89,10 @@ async function* streamList(collection: Collection, { signal }: SourceListRequest
   const slice = new TimeSlice(clock)
   const endTurn = await sharing.admission?.enter(collection, signal, false)
   let cancelHold: (() => void) | undefined
+  let body: Guard<Uint8Array> | undefined
   try {
-    const body = await collection.open('list', query, signal, Math.min(idleTimeoutMs, streamingSilenceMs))
-    for await (const frames of framesOf(collection, body)) {
+    body = await collection.open('list', query, signal, Math.min(idleTimeoutMs, streamingSilenceMs))
+    for await (const frames of readerOf(collection, body)) {
       slice.startWork()
       const end = frames.findIndex(frame => frame.type !== 'ADDED')
       const items = frames.slice(0, end < 0 ? undefined : end).map(frame => frame.object as AnyObject)
@@ -107,6 +106,7 @@ async function* streamList(collection: Collection, { signal }: SourceListRequest
     }
     throw new VigilError('VIGIL_IDLE', 'The streaming list ended before its last object.')
   } finally {
+    body?.close()
     cancelHold?.()
     endTurn?.()
   }

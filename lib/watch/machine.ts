@@ -80,9 +80,8 @@ export class WatchMachine<T extends KubeObject = AnyObject> implements Watch<T> 
       foundSilent: stream => this.#driver.dropSilent(stream),
     })
     const state = initial(options, journal)
-    const observed = { options, collection, journal, freshness, pace, reporter }
-    const health: Health = new Health(observed, state)
-    this.#parts = { ...observed, owner, health }
+    const health: Health = new Health({ collection, journal, freshness, reporter }, state)
+    this.#parts = { options, owner, collection, journal, freshness, pace, reporter, health }
     // They are protected, which to the compiler is not the same as having them.
     const hooks = (this.#hooks = new GuardedHooks(this as unknown as Hooks, reporter))
     this.#origin = new OriginCheck(collection, options.pollIntervalMs ? 'list' : 'watch', resumeFrom)

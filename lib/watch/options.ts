@@ -70,8 +70,8 @@ export function checkMachineOptions(ref: ResourceRef, options: MachineOptions): 
 }
 
 /** An acknowledgement that matched nothing would leave its event unfinished, and stall the watch in silence. */
-export function checkAck({ ack }: MachineOptions, event: WatchEvent, delivered: WeakSet<WatchEvent>): void {
-  if (!ack || (event?.type !== 'SYNCED' && !delivered.has(event))) {
+export function checkAck({ ack }: MachineOptions, event: WatchEvent, delivered?: WeakSet<WatchEvent>): void {
+  if (!ack || (event?.type !== 'SYNCED' && !delivered?.has(event))) {
     throw invalidOption('ack() needs option ack: "manual", and the very event that the watch gave, not a copy.')
   }
 }

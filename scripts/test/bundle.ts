@@ -62,8 +62,9 @@ export async function withSourcePositions(report: string, spec: string, folder: 
   const bundle = bundleOf(spec, folder)
   return report.replace(/([^\s(]+):(\d+):(\d+)/g, (position, file: string, line: string, column: string) => {
     if (!file.endsWith(bundle)) return position
-    const { originalSource, originalLine, originalColumn } = map.findEntry(Number(line) - 1, Number(column) - 1)
-    if (!originalSource) return position
+    const entry = map.findEntry(Number(line) - 1, Number(column) - 1)
+    if (!('originalSource' in entry)) return position
+    const { originalSource, originalLine, originalColumn } = entry
     return `${relative('.', resolve(dirname(bundle), originalSource))}:${originalLine + 1}:${originalColumn + 1}`
   })
 }

@@ -171,9 +171,9 @@ export class Exchange implements BodyProducer {
     }
 
     onDraining(listener: () => void): void {
-      const listeners = (this.#exchange.#drainListeners ??= [])
+      const listeners = this.#exchange.#drainListeners ?? []
       if (listeners === 'drained') listener()
-      else listeners.push(listener)
+      else this.#exchange.#drainListeners = listeners.concat(listener)
     }
   }
 }

@@ -34,7 +34,7 @@ export class Outbox {
   /** Since when the consumer has been waiting for an event, if it is. */
   askedAt = Infinity
   /** With manual acknowledgement, every event that was handed out. */
-  readonly given = new WeakSet<WatchEvent>()
+  readonly given: WeakSet<WatchEvent> | undefined
 
   readonly #clock: Clock
   readonly #settings: OutboxSettings
@@ -53,7 +53,9 @@ export class Outbox {
   constructor(clock: Clock, settings: OutboxSettings) {
     this.#clock = clock
     this.#settings = settings
-    if (settings.ackWindow) this.#unfinished = new Set()
+    if (!settings.ackWindow) return
+    this.#unfinished = new Set()
+    this.given = new WeakSet()
   }
 
   post(posting: Posting): void {
@@ -134,7 +136,7 @@ export class Outbox {
     const { ackWindow = Infinity, onOffer } = this.#settings
     if (this.#recent.length >= ackWindow) return undefined
     this.#offered = true
-    if (this.#unfinished) this.given.add(posting.event)
+    this.given?.add(posting.event)
     const deliver = (): boolean => {
       if (!this.#closed && this.#queue[this.#head] === posting) this.#deliverOffer()
       return !this.#closed
