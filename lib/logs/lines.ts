@@ -6,6 +6,7 @@ export interface Line {
 }
 
 const stamp = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.(\d{1,9}))?(?:Z|[+-]\d\d:\d\d) /
+const newline = 0x0a
 const longestStamp = '2006-01-02T15:04:05.000000000+07:00 '.length
 const utcLength = '2006-01-02T15:04:05.000000000Z'.length
 
@@ -41,8 +42,9 @@ export class LineSplitter {
 
   push(chunk: Uint8Array): Line[] {
     this.bytes += chunk.length
-    const pieces = this.#decoder.decode(chunk, { stream: true }).split('\n')
     const room = this.#maxLength + longestStamp + 1 - this.#rest.length
+    if (room === 0 && !chunk.includes(newline)) return []
+    const pieces = this.#decoder.decode(chunk, { stream: true }).split('\n')
     pieces[0] = this.#rest + pieces[0]!.slice(0, room)
     this.#rest = pieces.pop()!.slice(0, this.#maxLength + longestStamp + 1)
     const lines: Line[] = []

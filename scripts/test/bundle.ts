@@ -34,9 +34,8 @@ function optionsFor(specs: string[], folder: string): BuildOptions {
     platform: 'node',
     format: 'esm',
     target: `node${process.versions.node}`,
-    keepNames: true,
-    // Otherwise "sideEffects": false drops what a spec imports for its effect.
-    ignoreAnnotations: true,
+    // Under "sideEffects": false, what a spec imports for its effect would be dropped.
+    logOverride: { 'ignored-bare-import': 'error' },
     logLevel: 'silent',
     plugins: [{ name: 'keep-own-url', setup: ({ onLoad }) => onLoad({ filter: /\.[jt]s$/ }, keepOwnUrl) }],
   }
@@ -49,6 +48,7 @@ export async function bundleSpecs(specs: string[], folder: string): Promise<void
     bundle: true,
     platform: 'node',
     format: 'esm',
+    minifyWhitespace: true,
     banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url)" },
     logLevel: 'silent',
   })
