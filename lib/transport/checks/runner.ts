@@ -150,11 +150,12 @@ export class ConnectionCheck {
     const isLocal = this.trouble === 'resource'
     const failing = this.#readable().filter(({ failure }) => failure)
     const resource = isLocal ? failing[Math.floor(this.#clock.random() * failing.length)] : this.#sound()[0]
-    let reply: Reply = resource ? await this.#ask({ asks: 'read', timeoutMs }, resource, channel) : { answer: 'pass' }
+    const reader = resource && readerOf(resource)
+    let reply: Reply = reader ? await this.#ask({ asks: 'read', timeoutMs }, reader, channel) : { answer: 'pass' }
     // A replica that queues requests is better than one that fails.
     const mayBeQueued = reply.answer === 'slow' && this.#standing.failure && timeoutMs >= rules.checkTimeoutMs
     if ((isClear(reply) || mayBeQueued) && rules.servesReadyz(this.#standing))
-      reply = await this.#ask({ asks: 'readyz', timeoutMs }, resource, channel)
+      reply = await this.#ask({ asks: 'readyz', timeoutMs }, reader, channel)
     const retryAfterMs = reply.answer === 'busy' ? reply.error?.retryAfterMs : undefined
     return { passed: isClear(reply), resource: isLocal ? resource?.name : undefined, retryAfterMs }
   }
@@ -260,7 +261,7 @@ export class ConnectionCheck {
       const reader = subject && readerOf(subject)
       // Its watches have left meanwhile.
       if (!reader && asks !== 'readyz') return
-      const reply = await this.#ask(question, subject, channel)
+      const reply = await this.#ask(question, reader, channel)
       const { answer, error } = reply
       if (rules.isMiss(answer)) miss ??= reply
       if (asks === 'read' || asks === 'otherRead') this.#noteRead(reply, subject!, reader!)
@@ -284,9 +285,11 @@ export class ConnectionCheck {
     this.#standing = rules.nextStanding(this.#standing, fact, this.#clock.now())
   }
 
-  #ask(question: rules.Question, resource: Resource | undefined, channel: CheckChannel): Promise<Reply> {
-    const observer = (resource && readerOf(resource)?.observer) ?? this.#latest
-    return ask(question, observer, channel, { clock: this.#clock, signal: this.#closing.signal })
+  #ask(question: rules.Question, reader: Member | undefined, channel: CheckChannel): Promise<Reply> {
+    return ask(question, reader?.observer ?? this.#latest, channel, {
+      clock: this.#clock,
+      signal: this.#closing.signal,
+    })
   }
 
   #noteRead(reply: Reply, resource: Resource, reader: Member): void {
@@ -332,7 +335,13 @@ function readDueAt({ observer }: Member): number {
 /** The watch that needs a read soonest. Of equals the latest, whose credential is the freshest. */
 function readerOf({ readers }: Resource): Member | undefined {
   let first: Member | undefined
-  for (const each of readers) if (!first || readDueAt(each) <= readDueAt(first)) first = each
+  let firstDueAt = Infinity
+  for (const each of readers) {
+    const dueAt = readDueAt(each)
+    if (dueAt > firstDueAt) continue
+    first = each
+    firstDueAt = dueAt
+  }
   return first
 }
 

@@ -44,7 +44,7 @@ export class FreshnessDriver {
   #stream: Stream | undefined
   #round: AbortController | undefined
   #jitter: number | undefined
-  #cancelTimer: (() => void) | undefined
+  #timer: { readonly at: number; cancel(): void } | undefined
 
   constructor(options: MachineOptions, collection: Collection, owner: FreshnessOwner) {
     const { checkClock } = collection.transport
@@ -139,15 +139,19 @@ export class FreshnessDriver {
 
   #schedule(): void {
     const { clock } = this.#collection
-    this.#cancelTimer?.()
-    const inMs = this.#dueAt() - clock.now()
-    this.#cancelTimer = inMs < Infinity ? clock.setTimer(() => void this.#seekProof(), Math.max(inMs, 0)) : undefined
+    const at = this.#dueAt()
+    // Every read moves the time on, for each watch of its connection. An early timer costs less than a new one.
+    if (this.#timer && this.#timer.at <= at && at < Infinity) return
+    this.#timer?.cancel()
+    const inMs = Math.max(at - clock.now(), 0)
+    this.#timer = at < Infinity ? { at, cancel: clock.setTimer(() => void this.#seekProof(), inMs) } : undefined
   }
 
   async #seekProof(): Promise<void> {
     const { clock, limits } = this.#collection
     const stream = this.#stream!
     const triedAt = clock.now()
+    this.#timer = undefined
     if (this.#dueAt() > triedAt + 5) return this.#schedule()
     const { signal } = (this.#round = new AbortController())
     let fact: Fact = { type: 'unmatched', triedAt }
