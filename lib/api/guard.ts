@@ -81,8 +81,10 @@ export class Guard<T> {
       this.#timer.start()
       start().then(
         result => {
+          // A broken iterator must not pass for a stream that has ended.
+          if (!result) return this.close(asNetworkError(new TypeError('next() gave no result.')))
           this.#rejectWait = undefined
-          if (result && !result.done) return resolve(result.value)
+          if (!result.done) return resolve(result.value)
           this.#ended = true
           this.close()
           resolve(undefined)
