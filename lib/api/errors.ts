@@ -114,6 +114,15 @@ export function messageOf(thrown: unknown): string {
   return typeof thrown === 'object' && thrown !== null ? 'an object with no message' : String(thrown)
 }
 
+export function callbackError(
+  name: string,
+  thrown: unknown,
+  details?: VigilErrorDetails,
+  said = messageOf(thrown),
+): VigilError {
+  return new VigilError('VIGIL_CALLBACK', `Your ${name} failed: ${said}`, { ...details, cause: thrown })
+}
+
 export function invalidOption(message: string): VigilError {
   return new VigilError('VIGIL_INVALID_OPTION', message, { phase: 'setup' })
 }

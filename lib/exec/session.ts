@@ -9,9 +9,9 @@ import {
   abortedError,
   amend,
   asNetworkError,
+  callbackError,
   closedError,
   invalidOption,
-  messageOf,
   VigilError,
 } from '../api/errors.js'
 import { pathSegment } from '../api/paths.js'
@@ -177,7 +177,7 @@ export class RemoteSession implements Session {
       channels.mark(1)
       await channels.send(channel.close, Buffer.of(channel.stdin))
     } catch (cause) {
-      this.#stop.abort(new VigilError('VIGIL_CALLBACK', `Your input failed: ${messageOf(cause)}`, { cause }))
+      this.#stop.abort(callbackError('input', cause))
     }
   }
 

@@ -1,7 +1,8 @@
 // Which objects a change in a cache calls a reconcile for.
+import { callbackError } from '../../api/errors.js'
 import type { AnyObject, Delivered } from '../../api/objects.js'
 import type { ObjectKey } from '../../resource/writes-types.js'
-import { callbackError, type Reporter } from '../../watch/status/reporter.js'
+import type { Reporter } from '../../watch/status/reporter.js'
 import { controllerOf, groupKindOf } from '../helpers/owners.js'
 import type { Cause } from '../schedule.js'
 import type { Change, MapContext } from '../types.js'

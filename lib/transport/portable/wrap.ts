@@ -1,4 +1,11 @@
-import { abortedError, asNetworkError, closedError, invalidOption, messageOf, VigilError } from '../../api/errors.js'
+import {
+  abortedError,
+  asNetworkError,
+  callbackError,
+  closedError,
+  invalidOption,
+  VigilError,
+} from '../../api/errors.js'
 import { iteratorOver } from '../../api/iteration.js'
 import { onAbort } from '../../api/signals.js'
 import type {
@@ -53,8 +60,7 @@ export function wrapTransport(transport: Transport, wrapper: TransportWrapper): 
     } catch (cause) {
       if (cause instanceof VigilError) throw cause
       // A mistake in the wrapper must not pass for a failing server.
-      const message = `Your transport wrapper failed: ${messageOf(cause)}`
-      throw new VigilError('VIGIL_CALLBACK', message, { cause, ...(!wasSent && { mayHaveApplied: false }) })
+      throw callbackError('transport wrapper', cause, wasSent ? undefined : { mayHaveApplied: false })
     }
     if (!response?.body) throw invalidOption('A transport wrapper must return a response, such as that of next().')
     return { status: response.status, headers: response.headers, body: response.body, link: link && wrapLink(link) }

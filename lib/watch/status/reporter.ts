@@ -1,5 +1,5 @@
 import type { Clock } from '../../api/clock.js'
-import { messageOf, VigilError, type VigilErrorDetails, type WatchPhase } from '../../api/errors.js'
+import { callbackError, type VigilError, type WatchPhase } from '../../api/errors.js'
 import type { Host } from '../../api/transport.js'
 import type { WatchStatus } from '../types.js'
 
@@ -95,13 +95,4 @@ export class Reporter {
     if (this.#host) this.#host.warn(error)
     else console.warn(`[${error.code}] ${error.message}`)
   }
-}
-
-export function callbackError(
-  name: string,
-  thrown: unknown,
-  details?: VigilErrorDetails,
-  said = messageOf(thrown),
-): VigilError {
-  return new VigilError('VIGIL_CALLBACK', `Your ${name} failed: ${said}`, { ...details, cause: thrown })
 }
